@@ -1,0 +1,1 @@
+"""Text in, verdict out: the fold, the network, its engines and its bundles."""

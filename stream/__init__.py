@@ -1,0 +1,1 @@
+"""Events, policy, cache and the worker that carries posts from topic to topic."""
