@@ -1,0 +1,1 @@
+"""Ways to run modstream. Not part of the installed package."""

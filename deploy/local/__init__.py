@@ -1,0 +1,1 @@
+"""Apache Kafka and Redis as local processes, for tests, benchmarks and `make up`."""

@@ -1,0 +1,54 @@
+"""Finds Kafka's jars and redis-server, and fetches them once into the user's cache."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from models.errors import ModstreamError
+
+POM = Path(__file__).with_name("pom.xml")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "modstream"
+
+
+def kafka_classpath() -> str:
+    jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+    if not shutil.which("java") or not (jars.exists() or shutil.which("mvn")):
+        raise ModstreamError(
+            "a local Kafka needs Java 17 or newer and Maven: "
+            "`apt-get install default-jre-headless maven` or `brew install openjdk maven`"
+        )
+    if not jars.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        # Renamed into place, so that an interrupted download is never taken for a whole one.
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            partial = Path(folder) / "jars"
+            goal = "dependency:copy-dependencies"
+            run("mvn", "--batch-mode", "--quiet", "--file", str(POM), goal, f"-DoutputDirectory={partial}")
+            partial.rename(jars)
+    return str(jars / "*")
+
+
+def redis_server() -> str:
+    if installed := shutil.which("redis-server"):
+        return installed
+    prefix = CACHE / "redis"
+    program = prefix / "bin" / "redis-server"
+    if not program.exists():
+        conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+        if not conda:
+            raise ModstreamError(
+                "a local Redis needs redis-server: `apt-get install redis-server` or `brew install redis`"
+            )
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        run(conda, "create", "--quiet", "--yes", "--prefix", str(prefix), *channel, "redis-server")
+    return str(program)
+
+
+def run(*command: str) -> None:
+    """Runs a command to its end, and shows what it printed only if it fails."""
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise RuntimeError(f"{command[0]} failed:\n{result.stdout}{result.stderr}")
