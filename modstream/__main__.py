@@ -1,0 +1,3 @@
+from modstream.cli import main
+
+main()

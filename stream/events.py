@@ -1,0 +1,102 @@
+"""The labelled event.
+
+Pydantic defines it (see `event_adapter`), but events are built as plain dictionaries and written by orjson:
+a model object for each post would cost more than the rest of the pipeline.
+"""
+
+import functools
+from typing import Any, Literal, NotRequired
+
+import orjson
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
+from models.verdict import Choice, Edit, Span, Status, apply_edits
+
+Decision = Literal["allow", "review", "block", "abstain"]
+FLAGGED = frozenset({"review", "block"})
+
+
+class Post(TypedDict):
+    id: str
+    text: str
+    author: NotRequired[str]
+    extra: NotRequired[dict[str, Any]]
+
+
+class Source(TypedDict):
+    topic: str
+    partition: int
+    offset: int
+
+
+class Reason(TypedDict):
+    rule: str
+    value: NotRequired[float | str]
+    threshold: NotRequired[float]
+
+
+class Event(TypedDict):
+    schema_version: Literal[1]
+    event_id: str
+    content_hash: str
+    post: Post
+    # Absent when the post did not come from Kafka.
+    source: NotRequired[Source]
+    status: Status
+    normalized: str
+    edits: list[Edit]
+    # The scores are absent when the status is `empty` or `unscored`.
+    risk: NotRequired[float]
+    aggression: NotRequired[Choice]
+    offensive: NotRequired[float]
+    targeted: NotRequired[float]
+    target: NotRequired[Choice]
+    categories: NotRequired[dict[str, float]]
+    spans: list[Span]
+    decision: Decision
+    reasons: list[Reason]
+    model: str
+    policy: str
+    scored_at: str
+    truncated: NotRequired[bool]
+
+
+@functools.cache
+def event_adapter() -> TypeAdapter[Event]:
+    """Validates an event, and gives the JSON Schema."""
+    return TypeAdapter(Event)
+
+
+def encode(event: Event, max_bytes: int | None = None) -> bytes:
+    """The event as JSON. One over `max_bytes` is shortened and marked `truncated`, and keeps its verdict.
+
+    `event` is not changed. An event with no text left still takes about 1,000 bytes, whatever the limit.
+    """
+    encoded = orjson.dumps(event)
+    if max_bytes is None:
+        return encoded
+    keep = min(len(event["post"]["text"]), max_bytes)
+    while len(encoded) > max_bytes:
+        encoded = orjson.dumps(_shortened(event, keep, max_bytes // 32))
+        if keep == 0:
+            break
+        keep = keep * 2 // 3
+    return encoded
+
+
+def _shortened(event: Event, keep: int, keep_of_names: int) -> Event:
+    """Without `post.extra`, and with the first `keep` characters and the edits and spans within them."""
+    whole = event["post"]
+    post: Post = {"id": whole["id"][:keep_of_names], "text": whole["text"][:keep]}
+    if "author" in whole:
+        post["author"] = whole["author"][:keep_of_names]
+    edits = [edit for edit in event["edits"] if edit["end"] <= keep]
+    return {
+        **event,
+        "post": post,
+        "normalized": apply_edits(post["text"], edits),
+        "edits": edits,
+        "spans": [span for span in event["spans"] if span["end"] <= keep],
+        "truncated": True,
+    }
