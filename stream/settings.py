@@ -67,6 +67,10 @@ class KafkaSettings(BaseModel):
     kafka_username: str | None = Field(None, description="The SASL user.")
     kafka_password: SecretStr | None = Field(None, description="The SASL password.")
     kafka_password_file: FilePath | None = Field(None, description="A file with the SASL password.")
+    kafka_timeout: float = Field(10, gt=0, description="Seconds to wait for a broker when connecting.")
+    kafka_api_version: str | None = Field(
+        None, pattern=r"^\d+\.\d+$", description="A version such as 2.1, for a broker that cannot be asked its own."
+    )
 
     @model_validator(mode="after")
     def _check_security(self) -> Self:
