@@ -41,20 +41,26 @@ ONE_NODE = {
 }
 
 
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
+def free_port(preferred: int = 0) -> int:
+    try:
+        probe = socket.create_server((HOST, preferred))
+    except OSError:
+        probe = socket.create_server((HOST, 0))
+    with probe:
         return int(probe.getsockname()[1])
 
 
 class Server(ABC):
-    """A process that comes back on the same port and data however it ended. Its output is in `log`."""
+    """A process that comes back on the same port and data however it ended. Its output is in `log`.
 
-    def __init__(self, folder: Path) -> None:
+    It listens on `port` if that is free, and else on any free one.
+    """
+
+    def __init__(self, folder: Path, port: int) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
         self.log = folder / "server.log"
-        self.port = free_port()
+        self.port = free_port(port)
         self._process: subprocess.Popen[bytes] | None = None
 
     @abstractmethod
@@ -130,8 +136,9 @@ class Kafka(Server):
         properties: Mapping[str, str] | None = None,
         listeners: Mapping[str, str] | None = None,
         format_options: Sequence[str] = (),
+        port: int = 0,
     ) -> None:
-        super().__init__(folder)
+        super().__init__(folder, port)
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         self._ports = {name: free_port() for name in protocols} | {"PLAINTEXT": self.port}
         self._format_options = format_options
@@ -172,8 +179,8 @@ class Kafka(Server):
 class Redis(Server):
     """Keeps nothing on disk, like a cache. `options` are further arguments of redis-server."""
 
-    def __init__(self, folder: Path, options: Sequence[str] = ()) -> None:
-        super().__init__(folder)
+    def __init__(self, folder: Path, options: Sequence[str] = (), port: int = 0) -> None:
+        super().__init__(folder, port)
         self._options = options
         self.url = f"redis://{HOST}:{self.port}/0"
 

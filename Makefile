@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test up lint pins
+
+demo: .venv/.base
+	$(BIN)/modstream demo
+
+test: .venv/.full
+	$(BIN)/pytest $(ARGS)
+
+up: .venv/.dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m deploy.local \
+		sh -c 'modstream topics create && exec honcho --env /dev/null start'
+
+lint: .venv/.full
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("modstream needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+# Each of these files records an install, which is repeated when the dependencies change.
+.venv/.base: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev]'
+	@touch .venv/.base $@
+
+.venv/.full: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) '.[dev,torch]'
+	@touch .venv/.base .venv/.dev $@
