@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -30,6 +31,7 @@ def with_settings(*groups: type[BaseModel]) -> Callable[[Command], Command]:
         @functools.wraps(command)
         def run(config: Path | None, **arguments: Any) -> None:
             flags = {name: arguments.pop(name) for name in fields}
+            _log_to_stderr()
             command(load_settings(config, **flags), **arguments)
 
         own = list(inspect.signature(command, eval_str=True).parameters.values())[1:]
@@ -48,6 +50,16 @@ def shown_default(field: FieldInfo) -> str:
     if isinstance(field.default, list):
         return ",".join(field.default)
     return "" if field.default is None else str(field.default)
+
+
+def _log_to_stderr() -> None:
+    """Standard output, where structlog writes unless told, is for a command's result."""
+    import structlog
+
+    structlog.configure(
+        processors=[structlog.processors.LogfmtRenderer(key_order=["event"])],
+        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
+    )
 
 
 def _option(name: str, field: FieldInfo) -> Any:

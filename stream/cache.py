@@ -48,8 +48,13 @@ class Cache:
         self._package = version("modstream")
         self._clock = clock
         self._read_after = self._write_after = 0.0
+        self._failing: set[str] = set()
         self.errors = 0
-        self.up = True
+
+    @property
+    def up(self) -> bool:
+        """Whether the last read and the last write both worked."""
+        return not self._failing
 
     def read(self, scorer: str, texts: Sequence[str]) -> dict[str, Verdict]:
         """The verdicts that are known, in one round trip. `scorer` names the bundle and the engine."""
@@ -59,8 +64,9 @@ class Cache:
         try:
             values = self._redis.mget(keys)
         except (redis.RedisError, OSError) as error:
-            self._failed(error)
+            self._failed("read", error)
             return {}
+        self._worked("read")
         return {
             text: orjson.loads(value[_CHECK_BYTES:])
             for text, key, value in zip(texts, keys, values, strict=True)
@@ -78,23 +84,29 @@ class Cache:
         try:
             pipeline.execute()
         except (redis.RedisError, OSError) as error:
-            self._failed(error)
-            return
-        if not self.up:
-            log.info("cache is back")
-        self.up = True
+            self._failed("write", error)
+        else:
+            self._worked("write")
 
     def _keys(self, scorer: str, texts: Sequence[str]) -> list[bytes]:
         scope = f"{self._package}\n{scorer}\n"
         return [KEY_PREFIX + blake2b((scope + text).encode(), digest_size=16).digest() for text in texts]
 
-    def _failed(self, error: Exception) -> None:
+    def _failed(self, operation: str, error: Exception) -> None:
         if self.up:
             # Only the kind: redis-py's messages quote the command.
-            log.warning("cache failed; going on without it", error=type(error).__name__)
-        self.up = False
+            log.warning("cache failed; going on without it", operation=operation, error=type(error).__name__)
+        self._failing.add(operation)
         self.errors += 1
-        self._read_after = self._write_after = self._clock() + REST_SECONDS
+        self._write_after = self._clock() + REST_SECONDS
+        # A Redis that is full or read-only refuses writes, and is still worth reading.
+        if operation == "read" or not isinstance(error, redis.ResponseError):
+            self._read_after = self._write_after
+
+    def _worked(self, operation: str) -> None:
+        if self._failing == {operation}:
+            log.info("cache is back")
+        self._failing.discard(operation)
 
 
 def _check(key: bytes, body: bytes) -> bytes:

@@ -68,6 +68,14 @@ def event_adapter() -> TypeAdapter[Event]:
     return TypeAdapter(Event)
 
 
+def describe(reason: Reason) -> str:
+    """A reason as people read it."""
+    value = reason.get("value")
+    if value is None:
+        return reason["rule"]
+    return f"{reason['rule']} {value}" if isinstance(value, str) else f"{reason['rule']} {value:.2f}"
+
+
 def encode(event: Event, max_bytes: int | None = None) -> bytes:
     """The event as JSON. One over `max_bytes` is shortened and marked `truncated`, and keeps its verdict.
 

@@ -12,8 +12,8 @@ import structlog
 from models.errors import ModstreamError
 from models.moderator import Moderator, unscored
 from models.verdict import Verdict, apply_edits
-from stream.events import Event, Post, Source
-from stream.policy import Policy
+from stream.events import FLAGGED, Event, Post, Source
+from stream.policy import Policy, PolicyFile, Ruling
 from stream.settings import Settings
 
 if TYPE_CHECKING:
@@ -44,32 +44,39 @@ class Labelled:
 class Labeller:
     """For one thread at a time."""
 
-    def __init__(self, moderator: Moderator, policy: Policy, cache: "Cache | None" = None) -> None:
+    def __init__(self, moderator: Moderator, policy_file: PolicyFile, cache: "Cache | None" = None) -> None:
         self.moderator = moderator
-        self.policy = policy
+        self.policy_file = policy_file
         self.cache = cache
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
         """Raises ModstreamError for a bad model or policy, but not for Redis being down."""
+        policy_file = PolicyFile(settings.policy)
         cache = None
         if settings.redis_url:
             from stream.cache import Cache
 
             cache = Cache(settings)
-        return cls(Moderator.load(settings.model, settings.device, settings.threads), Policy(), cache)
+        return cls(Moderator.load(settings.model, settings.device, settings.threads), policy_file, cache)
+
+    @property
+    def policy(self) -> Policy:
+        return self.policy_file.policy
 
     def label(self, posts: Sequence[Post], sources: Sequence[Source] | None = None) -> Labelled:
         """One event for each post, in order. Blocks. Raises ModelBroken."""
-        result = Labelled()
-        verdicts = self._verdicts([post["text"] for post in posts], result)
         started = perf_counter()
-        model, policy = self.moderator.version, self.policy
+        result = Labelled()
+        model, policy = self.moderator.version, self.policy_file.refresh()
+        verdicts = self._verdicts([post["text"] for post in posts], result)
+        rulings = {text: policy.decide(text, verdict) for text, verdict in verdicts.items()}
+        rulings |= self._excuse_allowed_terms(policy, verdicts, rulings, result)
         now = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         for index, post in enumerate(posts):
             text = post["text"]
             verdict = verdicts[text]
-            decision, reasons = policy.decide(text, verdict)
+            decision, reasons = rulings[text]
             identity = f"{model}\n{policy.version}\n{len(text)}\n{text}{post['id']}"
             event: Event = {
                 "schema_version": 1,
@@ -90,8 +97,27 @@ class Labeller:
             if sources:
                 event["source"] = sources[index]
             result.events.append(event)
-        result.seconds["policy"] += perf_counter() - started
+        result.seconds["policy"] = perf_counter() - started - sum(result.seconds.values())
         return result
+
+    def _excuse_allowed_terms(
+        self, policy: Policy, verdicts: dict[str, Verdict], rulings: dict[str, Ruling], result: Labelled
+    ) -> dict[str, Ruling]:
+        """Judges again, on the rest of its text, each flagged post that has an allowed term."""
+        rests = {
+            text: found
+            for text, (decision, _) in rulings.items()
+            if decision in FLAGGED and (found := policy.without_allowed(text, verdicts[text]))
+        }
+        # These texts are not posts, so only their time is counted.
+        again = self._verdicts([rest for rest, _ in rests.values()], Labelled(seconds=result.seconds))
+        excused = {}
+        for text, (rest, allowed) in rests.items():
+            decision, reasons = policy.decide(rest, again[rest])
+            # An allowed term never makes things worse for a post.
+            if decision != "block" or rulings[text][0] == "block":
+                excused[text] = decision, reasons + allowed
+        return excused
 
     def _verdicts(self, texts: list[str], result: Labelled) -> dict[str, Verdict]:
         started = perf_counter()

@@ -100,8 +100,7 @@ def _decode_loosely(value: bytes | str) -> Any:
     try:
         text = value if isinstance(value, str) else value.decode("utf-8-sig")
         record = json.loads(text, strict=False, parse_constant=lambda _: None)
-        # One character for another, so that offsets still fit the sender's copy of the text.
-        return orjson.loads(_SURROGATE.sub("\ufffd", json.dumps(record, ensure_ascii=False)))
+        return orjson.loads(whole_characters(json.dumps(record, ensure_ascii=False)))
     except UnicodeDecodeError as error:
         raise Unreadable(f"not UTF-8 at byte {error.start}") from None
     except json.JSONDecodeError as error:
@@ -110,6 +109,11 @@ def _decode_loosely(value: bytes | str) -> Any:
         raise Unreadable("nested too deeply") from None
     except ValueError:
         raise Unreadable("a number is too long") from None
+
+
+def whole_characters(text: str) -> str:
+    """Replaces each half of an emoji with one character, so that offsets still fit the sender's copy."""
+    return _SURROGATE.sub("\ufffd", text)
 
 
 def _is_true(value: Any) -> bool:
