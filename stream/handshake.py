@@ -34,7 +34,7 @@ def greet_any(addresses: Sequence[tuple[str, int]], security: Mapping[str, Any],
             try:
                 return runner.run(_greet(host, port, security, seconds))
             except (OSError, errors.KafkaError) as error:
-                cause = error.__cause__ or error
+                cause = error.__cause__ if isinstance(error, errors.KafkaError) and error.__cause__ else error
             broker = f"Kafka at {host}:{port}"
             if refusal := _refusal(cause, security):
                 raise ModstreamError(f"{broker} {refusal}")

@@ -7,7 +7,7 @@ from kafka import errors
 
 from models.errors import ModstreamError
 from stream import kafka
-from stream.settings import Settings
+from stream.settings import Settings, TopicSettings
 
 PARTITIONS = 6
 REPLICAS = 3
@@ -22,7 +22,7 @@ class Topic:
     replicas: int
 
 
-def roles(settings: Settings) -> dict[str, str]:
+def roles(settings: TopicSettings) -> dict[str, str]:
     """What each topic is for, by its name."""
     return dict.fromkeys(settings.input_topics, "input") | {
         settings.labelled_topic: "labelled",
@@ -31,6 +31,20 @@ def roles(settings: Settings) -> dict[str, str]:
         settings.feedback_topic: "feedback",
         settings.releases_topic: "releases",
     }
+
+
+def output_topic(settings: TopicSettings, wanted: str) -> str:
+    """The name of the topic that `wanted` stands for, which is a short word or that name itself."""
+    names = {
+        "labelled": settings.labelled_topic,
+        "flagged": settings.flagged_topic,
+        "dead": settings.dead_topic,
+    }
+    if wanted in names.values():
+        return wanted
+    if wanted not in names:
+        raise ModstreamError(f"{wanted!r} is not an output topic: give labelled, flagged or dead")
+    return names[wanted]
 
 
 def describe_topics(settings: Settings) -> list[Topic]:
@@ -54,7 +68,7 @@ def create_topics(settings: Settings, partitions: int = PARTITIONS, replicas: in
         replicas = replicas or min(REPLICAS, len(admin.describe_cluster()["brokers"]))
         existing = set(admin.list_topics())
         wanted = {
-            name: _layout(role, partitions, replicas)
+            name: layout(role, partitions, replicas)
             for name, role in roles(settings).items()
             if name not in existing
         }
@@ -72,7 +86,7 @@ def create_topics(settings: Settings, partitions: int = PARTITIONS, replicas: in
         return created
 
 
-def _layout(role: str, partitions: int, replicas: int) -> dict[str, Any]:
+def layout(role: str, partitions: int, replicas: int) -> dict[str, Any]:
     # With three replicas, a write is on two before it counts and one broker may still be down.
     configs = {"min.insync.replicas": "2" if replicas >= 3 else "1"}
     if role == "releases":

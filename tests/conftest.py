@@ -4,7 +4,11 @@ import uuid
 import pytest
 import redis
 
+from stream.settings import load_settings
+from stream.topics import create_topics
 from tests import services
+
+pytest.register_assert_rewrite("tests.tools")
 
 
 @pytest.fixture(autouse=True)
@@ -61,6 +65,14 @@ def kafka_env(kafka, prefix, monkeypatch):
     for name, value in env.items():
         monkeypatch.setenv(name, value)
     return env
+
+
+@pytest.fixture
+def settings_with_topics(kafka_env):
+    """The settings that `kafka_env` makes, once their topics exist."""
+    settings = load_settings()
+    create_topics(settings, partitions=3)
+    return settings
 
 
 def _fail_skips_in_ci(report):
