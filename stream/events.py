@@ -14,6 +14,7 @@ from typing_extensions import TypedDict
 from models.verdict import Choice, Edit, Span, Status, apply_edits
 
 Decision = Literal["allow", "review", "block", "abstain"]
+OutputFormat = Literal["jsonl", "csv", "table"]
 FLAGGED = frozenset({"review", "block"})
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 Getter = Callable[[dict[str, Any]], Any]
@@ -14,9 +15,7 @@ _PATH = re.compile(rf"{_NAME}(?:\.{_NAME})*")
 def getter(expression: str) -> Getter:
     """A function that gives the value, or None. Both it and this raise ValueError for a bad expression."""
     if not _PATH.fullmatch(expression):
-        import jmespath
-
-        return jmespath.compile(expression).search
+        return _compile(expression)
     # JMESPath takes some microseconds a look-up, which is as much as all the rest of parsing.
     if "." not in expression:
         return lambda record: record.get(expression)
@@ -30,3 +29,14 @@ def getter(expression: str) -> Getter:
         return value
 
     return follow
+
+
+def _compile(expression: str) -> Getter:
+    import jmespath
+    from jmespath.exceptions import JMESPathTypeError
+
+    search = jmespath.compile(expression).search
+    # A misspelt function shows only when it is called, and would make every record a dead letter.
+    with suppress(JMESPathTypeError):
+        search({})
+    return search

@@ -73,11 +73,17 @@ class PostFile:
         self._settings = settings
         self._layout = layout or Layout()
         self._zipped = path.suffix.lower() == ".gz"
+        suffix = (path.with_suffix("") if self._zipped else path).suffix.lower()
+        format = self._layout.format or _FORMATS.get(suffix)
+        if format is None:
+            raise ModstreamError(
+                f"cannot tell what {path} holds: give --input-format jsonl, csv, tsv or text"
+            )
+        self.format: Format = format
         try:
             self._bytes: BinaryIO = sys.stdin.buffer if str(path) == "-" else path.open("rb")
         except OSError as error:
             raise ModstreamError(f"cannot read {path}: {error.strerror}") from None
-        self._suffix = (path.with_suffix("") if self._zipped else path).suffix.lower()
         # None for a pipe.
         self.size = os.fstat(self._bytes.fileno()).st_size if self._bytes.seekable() else None
 
@@ -117,15 +123,10 @@ class PostFile:
 
     def records(self) -> Iterator[tuple[Post, dict[str, Any]] | BadRow]:
         """Each post together with all the fields of its row."""
-        parser = Parser(self._settings)
+        parser = Parser(FieldSettings() if self.format == "text" else self._settings)
+        needs_id = self.format == "jsonl" and "id_field" in self._settings.model_fields_set
         try:
-            format = self._layout.format or _FORMATS.get(self._suffix)
-            if format is None:
-                raise ModstreamError("cannot tell what it holds: give --input-format jsonl, csv, tsv or text")
-            if format == "text":
-                parser = Parser(FieldSettings())
-            needs_id = format == "jsonl" and "id_field" in self._settings.model_fields_set
-            for number, raw, record in self._read(format):
+            for number, raw, record in self._read():
                 if not raw.isascii() and _UNDECODED.search(raw):
                     yield BadRow(number, self._wrong_encoding())
                 elif isinstance(record, str):
@@ -143,7 +144,7 @@ class PostFile:
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise ModstreamError(f"{self.name}: it is not gzip, or is damaged or cut short") from None
 
-    def _read(self, format: Format) -> Iterator[_Record]:
+    def _read(self) -> Iterator[_Record]:
         source: Any = gzip.GzipFile(fileobj=self._bytes) if self._zipped else self._bytes
         try:
             # Kept on self, because it closes the file when it goes.
@@ -151,13 +152,14 @@ class PostFile:
         except LookupError:
             raise ModstreamError(f"there is no encoding {self._layout.encoding!r}") from None
         lines: Iterator[str] = (line.removeprefix("\ufeff") for line in self._text)
-        if format == "jsonl":
+        if self.format == "jsonl":
             return _json_lines(lines)
         first = next(lines, "")
-        if format != "text" and _UNDECODED.search(first):
+        if _UNDECODED.match(first):
+            # A byte-order mark of another encoding: no line after it would be read rightly.
             raise ModstreamError(self._wrong_encoding())
         lines = chain([first], lines)
-        if format == "text":
+        if self.format == "text":
             return _plain_lines(lines if self._layout.format else _surely_plain(lines, self._settings))
         return read_rows(lines, self._settings, self._layout.delimiter)
 

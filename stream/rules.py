@@ -1,6 +1,8 @@
 """What a policy file may say."""
 
 from collections.abc import Callable
+from functools import partial
+from operator import itemgetter
 from pathlib import Path
 from typing import Annotated
 
@@ -15,30 +17,40 @@ from pydantic import (
 )
 
 from models.errors import ModstreamError
+from models.heads import AGGRESSIONS, CATEGORIES, TARGETS
 from models.verdict import Scores
 from stream.settings import first_fault, read_toml
 from stream.terms import words_of
 
-# `targeted` and `target` are conditional on the level above, and are high for many a harmless post.
-# A threshold applies to the chance that the whole chain holds.
+
+def _aggression(label: str, scores: Scores) -> float:
+    return scores["aggression"]["scores"][label]
+
+
+def _category(name: str, scores: Scores) -> float:
+    return scores["categories"][name]
+
+
+def _targeted(scores: Scores) -> float:
+    """`targeted` and `target` are conditional on the level above, so they are high for many a harmless post.
+
+    A threshold applies to the chance that the whole chain holds.
+    """
+    return round(scores["offensive"] * scores["targeted"], 4)
+
+
+def _target(label: str, scores: Scores) -> float:
+    return round(_targeted(scores) * scores["target"]["scores"][label], 4)
+
+
 SCORES: dict[str, Callable[[Scores], float]] = {
-    "risk": lambda s: s["risk"],
-    "offensive": lambda s: s["offensive"],
-    "targeted": lambda s: round(s["offensive"] * s["targeted"], 4),
-    "target.individual": lambda s: _target(s, "individual"),
-    "target.group": lambda s: _target(s, "group"),
-    "target.other": lambda s: _target(s, "other"),
-    "aggression.covert": lambda s: s["aggression"]["scores"]["covert"],
-    "aggression.overt": lambda s: s["aggression"]["scores"]["overt"],
-    "categories.insult": lambda s: s["categories"]["insult"],
-    "categories.profanity": lambda s: s["categories"]["profanity"],
-    "categories.threat": lambda s: s["categories"]["threat"],
-    "categories.hate": lambda s: s["categories"]["hate"],
+    "risk": itemgetter("risk"),
+    "offensive": itemgetter("offensive"),
+    "targeted": _targeted,
+    **{f"target.{label}": partial(_target, label) for label in TARGETS},
+    **{f"aggression.{label}": partial(_aggression, label) for label in AGGRESSIONS if label != "none"},
+    **{f"categories.{name}": partial(_category, name) for name in CATEGORIES},
 }
-
-
-def _target(scores: Scores, label: str) -> float:
-    return round(scores["offensive"] * scores["targeted"] * scores["target"]["scores"][label], 4)
 
 
 def _check_score(name: str) -> str:

@@ -37,7 +37,7 @@ def _check_expression(expression: str) -> str:
     try:
         getter(expression)
     except ValueError:
-        raise ValueError("not a field's name or a JMESPath expression") from None
+        raise ValueError("not JMESPath; a name with punctuation goes in double quotes") from None
     return expression
 
 
@@ -69,7 +69,9 @@ class KafkaSettings(BaseModel):
     kafka_password_file: FilePath | None = Field(None, description="A file with the SASL password.")
     kafka_timeout: float = Field(10, gt=0, description="Seconds to wait for a broker when connecting.")
     kafka_api_version: str | None = Field(
-        None, pattern=r"^\d+\.\d+$", description="A version such as 2.1, for a broker that cannot be asked its own."
+        None,
+        pattern=r"^\d+\.\d+$",
+        description="A version such as 2.1, for a broker that cannot be asked its own.",
     )
 
     @model_validator(mode="after")
@@ -179,6 +181,18 @@ class WorkerSettings(BaseModel):
     max_message_bytes: int = Field(
         1_000_000, ge=10_000, description="An event or dead letter is shortened to fit in this."
     )
+    batch_size: int = Field(512, ge=1, description="The most records in a batch.")
+    batch_wait: float = Field(
+        0.005, ge=0, le=10, description="Seconds that a record waits for a fuller batch."
+    )
+    session_timeout: float = Field(
+        10, ge=1, le=300, description="Seconds of silence after which a worker's partitions go to the others."
+    )
+    stall_timeout: float = Field(
+        60, gt=0, description="Seconds with lag and no progress after which liveness fails."
+    )
+    startup_timeout: float = Field(20, ge=0, description="Seconds for which a new worker waits for Kafka.")
+    shutdown_timeout: float = Field(20, gt=0, description="Seconds that a stopping worker has to finish.")
     http_host: str = Field("127.0.0.1", description="The address for metrics and health checks.")
     http_port: int = Field(9400, ge=0, le=65535, description="Their port. 0 takes a free one.")
 

@@ -33,8 +33,10 @@ class Terms:
         self._by_start: defaultdict[str, dict[str, str]] = defaultdict(dict)
         # Longest first, so that a phrase wins over its first word.
         for term in sorted(terms, key=len, reverse=True):
-            start, rest = _pattern(term, masks)
-            self._by_start[start].setdefault(rest, term)
+            # Outside the Latin script, a capital and its small letter may fold to different look-alikes.
+            for spelling in dict.fromkeys((term, term.lower(), term.upper(), term.title())):
+                start, rest = _pattern(spelling, masks)
+                self._by_start[start].setdefault(rest, term)
         # Grouped by first letter, so that a long list is not tried in full at each word.
         groups = "|".join(f"{start}(?:{'|'.join(rests)})" for start, rests in self._by_start.items())
         self._any = re.compile(rf"(?:(?<!{_LETTER})|(?=[^\w\s]))(?:{groups})", re.IGNORECASE)

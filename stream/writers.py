@@ -5,17 +5,15 @@ import csv
 import io
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import BinaryIO, Literal
+from typing import BinaryIO
 
-from stream.events import Event, describe, encode
+from models.heads import CATEGORIES
+from stream.events import Event, OutputFormat, describe, encode
 from stream.printable import not_a_formula, printable, printable_json
 
-OutputFormat = Literal["jsonl", "csv", "table"]
-
-_CATEGORIES = ("insult", "profanity", "threat", "hate")
 _COLUMNS = (
     *("id", "author", "text", "decision", "risk", "reasons", "status", "normalized", "marked"),
-    *("aggression", "offensive", "targeted", "target", *_CATEGORIES, "model", "policy"),
+    *("aggression", "offensive", "targeted", "target", *CATEGORIES, "model", "policy"),
 )
 
 
@@ -65,7 +63,7 @@ def _cells(event: Event) -> list[object]:
         event.get("offensive"),
         event.get("targeted"),
         event["target"]["label"] if "target" in event else None,
-        *(event.get("categories", {}).get(name) for name in _CATEGORIES),
+        *(event.get("categories", {}).get(name) for name in CATEGORIES),
         event["model"],
         event["policy"],
     ]

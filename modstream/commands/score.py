@@ -13,11 +13,10 @@ from models.errors import ModstreamError
 from modstream.file_flags import BadRows, DelimiterFlag, EncodingFlag, FormatFlag
 from modstream.flags import with_settings
 from modstream.progress import with_progress
-from stream.events import Post
+from stream.events import OutputFormat, Post
 from stream.files import Layout, PostFile
 from stream.parse import whole_characters
 from stream.settings import CacheSettings, FieldSettings, ModelSettings, Settings
-from stream.writers import OutputFormat, writer
 
 
 @with_settings(FieldSettings, ModelSettings, CacheSettings)
@@ -62,6 +61,7 @@ def score(
             batches = [[{"id": str(n), "text": whole_characters(t)} for n, t in enumerate(text or [], 1)]]
 
         from stream.labeller import Labeller
+        from stream.writers import writer
 
         labeller = Labeller.from_settings(settings)
         try:
