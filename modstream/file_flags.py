@@ -39,12 +39,15 @@ class BadRows:
         self.count = 0
 
     def skip(self, rows: Iterable[T | BadRow]) -> Iterator[T]:
+        row = None
         for row in rows:
             if isinstance(row, BadRow):
                 self.count += 1
                 typer.echo(f"{self._name}: {row}", err=True)
             else:
                 yield row
+        if row is None:
+            typer.echo(f"{self._name}: no posts", err=True)
 
     def raise_if_any(self) -> None:
         if self.count:

@@ -75,8 +75,10 @@ def read_rows(lines: Iterator[str], settings: FieldSettings, delimiter: str | No
         if len(cells) > width and (len(cells) > widest or "".join(cells[width:]).strip()):
             fault = f"{len(cells)} cells under {width} columns: quote a text that holds the separator"
             yield number, raw, fault
-            continue
-        yield number, raw, _record(header.names, cells, settings)
+        elif len(cells) < width and settings.text_field in header.names[len(cells) :]:
+            yield number, raw, f"only {len(cells)} of {width} cells: quote a text that holds a line break"
+        else:
+            yield number, raw, _record(header.names, cells, settings)
 
 
 def _checked(header: Header | None, settings: FieldSettings) -> Header:

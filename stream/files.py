@@ -65,7 +65,7 @@ class BadRow:
 class PostFile:
     """Iterate over it once, inside `with`. The path `-` is standard input.
 
-    A post with no id is named after its line. Raises ModstreamError when the file as a whole cannot be read.
+    Posts with no id are numbered. Raises ModstreamError when the file as a whole cannot be read.
     """
 
     def __init__(self, path: Path, settings: FieldSettings, layout: Layout | None = None) -> None:
@@ -126,14 +126,14 @@ class PostFile:
         parser = Parser(FieldSettings() if self.format == "text" else self._settings)
         needs_id = self.format == "jsonl" and "id_field" in self._settings.model_fields_set
         try:
-            for number, raw, record in self._read():
+            for count, (number, raw, record) in enumerate(self._read(), 1):
                 if not raw.isascii() and _UNDECODED.search(raw):
                     yield BadRow(number, self._wrong_encoding())
                 elif isinstance(record, str):
                     yield BadRow(number, record)
                 else:
                     try:
-                        if post := parser.post(record, None if needs_id else f"line-{number}"):
+                        if post := parser.post(record, None if needs_id else f"row-{count}"):
                             yield post, record
                     except Unreadable as error:
                         yield BadRow(number, error.reason + _flag_for(error.reason))

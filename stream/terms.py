@@ -29,7 +29,7 @@ class Terms:
     """
 
     def __init__(self, terms: Iterable[str], masks: bool) -> None:
-        """With `masks`, a `*` stands for any letter of a term but the first."""
+        """With `masks`, a `*` stands for any letter inside a word. At its edge it may be Markdown."""
         self._by_start: defaultdict[str, dict[str, str]] = defaultdict(dict)
         # Longest first, so that a phrase wins over its first word.
         for term in sorted(terms, key=len, reverse=True):
@@ -74,14 +74,14 @@ def _pattern(term: str, masks: bool) -> tuple[str, str]:
     for word in words:
         if parts:
             parts.append(_WORD_BREAK + "*+")
-        for letter, run in groupby(word):
-            count = len(list(run))
-            for _ in range(count):
-                mask = "*" if masks and parts and letter.isalpha() else ""
+        for letter, run in groupby(range(len(word)), key=word.__getitem__):
+            places = list(run)
+            for place in places:
+                mask = "*" if masks and 0 < place < len(word) - 1 and letter.isalpha() else ""
                 parts.append(f"[{re.escape(letter + _STAND_INS.get(letter, '') + mask)}]")
             # Three of a letter are a stretched one, but two may be another word: "god" and "good".
             if letter.isalpha():
-                parts.append(f"(?:{letter}{{2,}}+)?" if count == 1 else f"{letter}*+")
+                parts.append(f"(?:{letter}{{2,}}+)?" if len(places) == 1 else f"{letter}*+")
     # An emoji needs no space around it.
     before = rf"(?<!{_LETTER}.)" if words[0][0].isalnum() else ""
     after = f"(?!{_LETTER})" if words[-1][-1].isalnum() else ""

@@ -53,12 +53,12 @@ def test_each_way_of_saving_gives_the_same_posts(read, name):
     assert read(name, FORMS[name]) == POSTS
 
 
-def test_a_post_with_no_id_is_named_after_its_line(read):
+def test_posts_with_no_id_are_numbered(read):
     assert read("a.txt", "one\n\ntwo, three\n") == [
-        {"id": "line-1", "text": "one"},
-        {"id": "line-3", "text": "two, three"},
+        {"id": "row-1", "text": "one"},
+        {"id": "row-2", "text": "two, three"},
     ]
-    assert read("a.csv", 'text\n"one\nmore"\ntwo, three\n')[1] == {"id": "line-4", "text": "two, three"}
+    assert read("a.csv", 'text\n"one\nmore"\ntwo, three\n')[1] == {"id": "row-2", "text": "two, three"}
 
 
 def test_columns_can_be_named_joined_and_passed_on(read):

@@ -79,7 +79,9 @@ def test_a_disguise_does_not_escape_a_term(text):
     assert decision(policy(TERMS), text) == "review"
 
 
-@pytest.mark.parametrize("text", ["zorblaxes", "unzorblax", "go away", "goob", "sas", "5455", "21488", "***"])
+@pytest.mark.parametrize(
+    "text", ["zorblaxes", "unzorblax", "go away", "goob", "sas", "5455", "21488", "*go*"]
+)
 def test_a_term_matches_only_whole_words(text):
     assert decision(policy(TERMS), text) == "allow"
 
