@@ -1,0 +1,10 @@
+from modstream.flags import with_settings
+from stream.settings import GROUPS, Settings
+
+
+@with_settings(*GROUPS)
+def worker(settings: Settings) -> None:
+    """Label the posts that arrive on Kafka, until stopped. Start more in the same group to share the work."""
+    from stream.worker import run
+
+    run(settings)
