@@ -11,9 +11,9 @@ from stream.kafka import preflight
 from stream.settings import KafkaSettings, load_settings
 from stream.topics import create_topics
 from tests import secured
-from tests.rig import until
 from tests.secured import KEY_PASSWORD, PASSWORD, USER
 from tests.tools import MODSTREAM, fails, modstream, read, succeeds, write
+from tests.worker.rig import until
 
 TLS = {"security_protocol": "SSL", "ca_file": "ca.pem"}
 MUTUAL = TLS | {"cert_file": "client.pem", "key_file": "client.key", "key_password": KEY_PASSWORD}

@@ -29,13 +29,13 @@ def test_posts_from_several_files_arrive_under_their_ids(kafka, settings_with_to
     assert output.startswith("sent 3 posts")
     assert arrived() == [
         {"id": "7", "text": "one", "author": "ann"},
-        {"id": "line-1", "text": "three"},
+        {"id": "row-1", "text": "three"},
         {"id": "8", "text": "two"},
     ]
     assert {record.key for record in read(kafka, settings_with_topics.input_topics[0])} == {
         b"7",
         b"8",
-        b"line-1",
+        b"row-1",
     }
 
 
