@@ -28,12 +28,11 @@ class Lifetime:
 
     def run(self, main: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Runs `main`, which is to return soon after `stopping` is set. Raises only ModstreamError."""
-        try:
-            asyncio.run(self._guard(main))
-        finally:
-            self._deadline.cancel()
+        asyncio.run(self._guard(main))
         if self._failure:
+            # The deadline stays, since Python would wait at exit for a thread that is stuck.
             raise self._failure
+        self._deadline.cancel()
 
     def stop(self) -> None:
         if not self.stopping.is_set():

@@ -154,6 +154,7 @@ class Rig:
         self.admin = AdminClient(self._client)
         self._producer = self.producer()
         self._numbers = itertools.count()
+        self.sent = 0
         self._load = None
         self._quiet = threading.Event()
         self.workers = []
@@ -208,6 +209,7 @@ class Rig:
     def queue(self, count, producer=None, **options):
         """Queues new posts by a hundred authors, each of whom is a key."""
         for number in itertools.islice(self._numbers, count):
+            self.sent = number + 1
             self.put(made_up(number), producer, **{"key": b"a%d" % (number % 101)} | options)
 
     def send(self, count, **options):
@@ -215,12 +217,14 @@ class Rig:
             self.queue(min(20_000, count - start), **options)
             self.flush()
 
-    def load(self, rate=100):
-        """Sends `rate` posts a second from now until `compare`."""
+    def load(self, rate=100, total=sys.maxsize):
+        """Sends `rate` posts a second from now until `compare`, or until `total` have been sent."""
+        started, before = time.monotonic(), self.sent
 
         def feed():
-            while not self._quiet.wait(0.1):
-                self.queue(rate // 10)
+            while self.sent < total and not self._quiet.wait(0.1):
+                due = min(total, before + int((time.monotonic() - started) * rate))
+                self.queue(max(0, due - self.sent))
                 self._producer.poll(0)
 
         self._load = threading.Thread(target=feed)

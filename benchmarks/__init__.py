@@ -1,0 +1,1 @@
+"""Commands that measure. Run each from the checkout: `python -m benchmarks.NAME`."""
