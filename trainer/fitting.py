@@ -1,0 +1,96 @@
+"""The training loop. It can be stopped at any time, and goes on from its last checkpoint."""
+
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+from torch import nn
+
+from models.errors import ModstreamError
+
+Step = TypeVar("Step")
+
+_CHECKPOINT_SECONDS = 120
+_WARM_UP = 0.04
+console = Console(stderr=True, log_path=False)
+
+
+def fit(
+    objective: nn.Module,
+    optimizers: Sequence[torch.optim.Optimizer],
+    steps: Sequence[Step],
+    to_batch: Callable[[Step], object],
+    checkpoint: Path,
+    plan: str,
+) -> None:
+    """Take each step once. `objective` maps a batch to its losses by name.
+
+    `plan` identifies the run: a checkpoint left by another plan is refused. The learning rates warm up to
+    those that the optimizers came with, and then fall to zero.
+    """
+    parts = [objective, *optimizers]
+    rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu")
+        if saved["plan"] != plan:
+            raise ModstreamError(
+                f"{checkpoint} is from a run with other data or options; delete it to start anew"
+            )
+        for part, state in zip(parts, saved["states"], strict=True):
+            part.load_state_dict(state)
+        done = saved["done"]
+        console.log(f"Resuming after step {done} of {len(steps)}")
+    groups = [group for optimizer in optimizers for group in optimizer.param_groups]
+
+    device = next(objective.parameters()).device
+    recent: dict[str, float] = {}
+    saved_at = time.monotonic()
+    objective.train()
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as progress:
+        bar = progress.add_task("Training", total=len(steps), completed=done)
+        for number in range(done + 1, len(steps) + 1):
+            torch.manual_seed(number)
+            share = (number - 0.5) / len(steps)
+            for group, rate in zip(groups, rates, strict=True):
+                group["lr"] = rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+            with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+                losses = objective(to_batch(steps[number - 1]))
+            _descend(objective, optimizers, sum(losses.values()))
+
+            for name, loss in losses.items():
+                recent[name] = 0.99 * recent.get(name, loss.item()) + 0.01 * loss.item()
+            progress.advance(bar)
+            if number == len(steps) or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+                partial = checkpoint.with_suffix(".partial")
+                torch.save(
+                    {"plan": plan, "done": number, "states": [part.state_dict() for part in parts]}, partial
+                )
+                partial.replace(checkpoint)
+                saved_at = time.monotonic()
+                console.log(
+                    f"Step {number}/{len(steps)}", *(f"{name} {loss:.3f}" for name, loss in recent.items())
+                )
+    objective.eval()
+
+
+def _descend(objective: nn.Module, optimizers: Sequence[torch.optim.Optimizer], loss: torch.Tensor) -> None:
+    objective.zero_grad()
+    loss.backward()  # type: ignore[no-untyped-call]
+    dense = [
+        weight for weight in objective.parameters() if weight.grad is not None and not weight.grad.is_sparse
+    ]
+    nn.utils.clip_grad_norm_(dense, 2.0, error_if_nonfinite=True, foreach=True)
+    for optimizer in optimizers:
+        optimizer.step()
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Without hardware for it, bfloat16 is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

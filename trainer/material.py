@@ -1,0 +1,78 @@
+"""Gather the serving model's examples, free of test rows and split into training and development."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from random import Random
+from zlib import crc32
+
+from models.lexicon import Lexicon
+from trainer import lexnorm, madeup
+from trainer.corpus import Corpus, key
+from trainer.disguises import disguised
+from trainer.example import Example, Labels
+from trainer.sources import SOURCES, SWEARING
+
+MADE_UP, LEXNORM = "made_up", "lexnorm"
+SHARES = {name: source.share for name, source in SOURCES.items()} | {MADE_UP: 30}
+_DEVELOPMENT_SHARE = 0.08
+_FILLINGS = 24
+_DISGUISED, _PADDED, _RECASED = 0.18, 0.06, 0.1
+
+
+@dataclass
+class Material:
+    train: dict[str, list[Example]]
+    dev: dict[str, list[Example]]
+
+
+def gather(corpus: Corpus) -> Material:
+    tested = corpus.test_keys()
+    material = Material({}, {})
+
+    def add(name: str, examples: Iterable[Example]) -> None:
+        """The hash of a text picks its side, so that copies in different sets all fall on the same one."""
+        material.train[name], material.dev[name] = [], []
+        for example in examples:
+            if (text := key(example.text)) not in tested and text:
+                is_dev = crc32(text.encode()) % 1000 < 1000 * _DEVELOPMENT_SHARE
+                (material.dev if is_dev else material.train)[name].append(example)
+
+    for name, source in SOURCES.items():
+        labelled = ((row, source.labels(row)) for row in corpus.rows(name, *source.splits))
+        add(name, (_example(row["text"], labels, row.get("spans")) for row, labels in labelled if labels))
+    add(LEXNORM, map(lexnorm.to_example, corpus.rows("lexnorm15", "train")))
+    add(MADE_UP, madeup.templates()[: corpus.limit])
+    for side in (material.train, material.dev):
+        filled = madeup.fill(side[MADE_UP], _FILLINGS, Random(0))
+        side[MADE_UP] = [example for example in filled if key(example.text) not in tested]
+    return material
+
+
+def draw(train: dict[str, list[Example]], posts: int, lexicon: Lexicon, rng: Random) -> list[Example]:
+    """About `posts` examples, each set by its share and not by its size, some padded or disguised."""
+    padding = [example.text for example in train["goemotions"] if example.labels.get("offensive") == 0]
+    drawn = []
+    for name, share in SHARES.items():
+        for example in cycle(train[name], round(posts * share / sum(SHARES.values())), rng):
+            if rng.random() < _RECASED and example.text.isascii():
+                example = replace(example, text=rng.choice([str.lower, str.lower, str.upper])(example.text))
+            if rng.random() < _PADDED and example.spans is None and padding:
+                parts = [example.text, *rng.choices(padding, k=rng.randint(1, 4))]
+                example = replace(example, text=" ".join(rng.sample(parts, len(parts))))
+            drawn.append(disguised(example, lexicon, rng) if rng.random() < _DISGUISED else example)
+    return drawn
+
+
+def cycle(examples: list[Example], count: int, rng: Random) -> list[Example]:
+    """`count` examples, none used again before all have been used."""
+    if not examples:
+        return []
+    rounds, rest = divmod(count, len(examples))
+    return examples * rounds + rng.sample(examples, rest)
+
+
+def _example(text: str, labels: Labels, spans: list[tuple[int, int]] | None) -> Example:
+    text = text if spans is not None else text.replace("[linebreak]", "\n").replace("_x000D_", "")
+    if SWEARING.search(text):
+        labels = {"profanity": 0.95, **labels}
+    return Example(text, labels, spans)

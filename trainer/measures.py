@@ -1,0 +1,47 @@
+"""Figures over rows, each with a bootstrap interval. All are in percent."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import f1_score, roc_auc_score
+
+_RESAMPLES = 300
+
+
+class Figure(NamedTuple):
+    value: float
+    low: float  # The ends of a 95% interval.
+    high: float
+
+
+def _bootstrap(statistic: Callable[..., Any], *columns: Sequence[Any]) -> Figure:
+    arrays = [np.asarray(column) for column in columns]
+    if not len(arrays[0]):
+        return Figure(np.nan, np.nan, np.nan)
+    rng = np.random.default_rng(0)
+    draws = (rng.integers(len(arrays[0]), size=len(arrays[0])) for _ in range(_RESAMPLES))
+    low, high = np.nanpercentile(
+        [statistic(*(array[draw] for array in arrays)) for draw in draws], [2.5, 97.5]
+    )
+    return Figure(100 * float(statistic(*arrays)), 100 * float(low), 100 * float(high))
+
+
+def average(values: Sequence[float]) -> Figure:
+    return _bootstrap(np.mean, values)
+
+
+def f1(truth: Sequence[Any], found: Sequence[Any], averaging: str) -> Figure:
+    codes = np.unique([*truth, *found], return_inverse=True)[1].tolist()
+    return _bootstrap(
+        lambda *both: f1_score(*both, average=averaging), codes[: len(truth)], codes[len(truth) :]
+    )
+
+
+def auc(truth: Sequence[int], scores: Sequence[float]) -> Figure:
+    return _bootstrap(roc_auc_score, truth, scores)
+
+
+def pooled_f1(right: Sequence[int], made: Sequence[int], wanted: Sequence[int]) -> Figure:
+    """F1 over all rows' items, from each row's counts."""
+    return _bootstrap(lambda r, m, w: 2 * r.sum() / max(m.sum() + w.sum(), 1), right, made, wanted)

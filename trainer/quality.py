@@ -1,0 +1,200 @@
+"""The quality table: a model on the public test sets, as `modstream score` would label them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from random import Random
+from typing import Any, NamedTuple
+
+import orjson
+
+from models.errors import ModstreamError
+from models.slurs import has_slur
+from models.verdict import Span, apply_edits
+from stream.events import FLAGGED
+from trainer import measures
+from trainer.corpus import Corpus, Row, text_of
+from trainer.disguises import HELD_OUT, PLAIN_WORD, disguise_words
+from trainer.measures import Figure
+from trainer.sources import OLID_TARGETS, TRAC_AGGRESSIONS, is_rude
+
+Label = Callable[[Sequence[str]], Sequence[Any]]  # Texts in, labelled events out.
+
+
+class Result(NamedTuple):
+    data: str
+    measure: str
+    figure: Figure
+    bar: float
+    lower_is_better: bool = False
+
+    @property
+    def is_met(self) -> bool:
+        value = round(self.figure.value, 1)
+        return value <= self.bar if self.lower_is_better else value >= self.bar
+
+
+def quality_table(label: Label, corpus: Corpus, cases: Path | None) -> Iterator[Result]:
+    for part in (_aggression, _offence, _jigsaw, _hate, _normalization, _spans, _flags, _disguises):
+        yield from part(label, corpus)
+    if cases:
+        yield _cases(label, cases)
+
+
+def _labelled(label: Label, rows: list[Row]) -> list[tuple[Row, Any]]:
+    return list(zip(rows, label([text_of(row) for row in rows]), strict=True))
+
+
+def _aggression(label: Label, corpus: Corpus) -> Iterator[Result]:
+    for name, bar in (("fb", 64.0), ("tw", 53.6)):
+        pairs = _labelled(label, corpus.rows("trac1", f"test_{name}"))
+        truth = [TRAC_AGGRESSIONS[row["label"]] for row, _ in pairs]
+        found = [event.get("aggression", {"label": "none"})["label"] for _, event in pairs]
+        yield Result(
+            f"TRAC-1 {name.upper()}", "weighted F1, aggression", measures.f1(truth, found, "weighted"), bar
+        )
+
+
+def _offence(label: Label, corpus: Corpus) -> Iterator[Result]:
+    levels: dict[str, tuple[str, dict[str, Any], Callable[[Any], Any]]] = {
+        "a": ("offensive", {"OFF": True, "NOT": False}, lambda score: score >= 0.5),
+        "b": ("targeted", {"TIN": True, "UNT": False}, lambda score: score >= 0.5),
+        "c": ("target", OLID_TARGETS, lambda choice: choice["label"]),
+    }
+    for name, title, bars in (
+        ("olid", "OLID", (81.5, 72, 61)),
+        ("offenseval2020", "OffensEval 2020", (91.5, 72, 68)),
+    ):
+        for (level, (score, meanings, read)), bar in zip(levels.items(), bars, strict=True):
+            pairs = _labelled(label, corpus.rows(name, f"test_{level}"))
+            truth = [meanings[row[f"label_{level}"]] for row, _ in pairs]
+            figure = measures.f1(truth, [read(event[score]) for _, event in pairs], "macro")
+            yield Result(f"{title} {level.upper()}", f"macro F1, {score}", figure, bar)
+
+
+def _jigsaw(label: Label, corpus: Corpus) -> Iterator[Result]:
+    pairs = _labelled(label, corpus.rows("ktc_binary", "test"))
+    figure = measures.auc(
+        [row["toxic"] for row, _ in pairs], [event.get("offensive", 0) for _, event in pairs]
+    )
+    yield Result("Jigsaw", "AUC, offensive", figure, 96.5)
+
+
+def _hate(label: Label, corpus: Corpus) -> Iterator[Result]:
+    pairs = _labelled(label, corpus.rows("hatecheck", "test"))
+    right = [
+        (row["label"], (event["categories"]["hate"] >= 0.5) == (row["label"] == "hateful"))
+        for row, event in pairs
+    ]
+    yield Result("HateCheck", "accuracy, hate", measures.average([is_right for _, is_right in right]), 80)
+    for name in ("hateful", "non-hateful"):
+        figure = measures.average([is_right for truth, is_right in right if truth == name])
+        yield Result(f"HateCheck, {name}", "accuracy, hate", figure, 70)
+
+
+def _normalization(label: Label, corpus: Corpus) -> Iterator[Result]:
+    """The shared task's F1 over tokens, without those whose gold edit writes a slur."""
+    right, made, wanted, writes_slur = [], [], [], []
+    for row, event in _labelled(label, corpus.rows("lexnorm15", "test")):
+        triples = [
+            (written.lower(), meant.lower(), ours.lower())
+            for written, meant, ours in zip(
+                row["input"], row["output"], _tokens(row["input"], event), strict=True
+            )
+        ]
+        writes_slur.append(any(has_slur(ours) and not has_slur(written) for written, _, ours in triples))
+        triples = [triple for triple in triples if triple[0] == triple[1] or not has_slur(triple[1])]
+        right.append(sum(written != meant == ours for written, meant, ours in triples))
+        made.append(sum(written != ours for written, _, ours in triples))
+        wanted.append(sum(written != meant for written, meant, _ in triples))
+    yield Result("Lexnorm15", "F1, slur edits left out", measures.pooled_f1(right, made, wanted), 84)
+    yield Result("Lexnorm15", "share given a slur", measures.average(writes_slur), 0, lower_is_better=True)
+
+
+def _tokens(written: list[str], event: Any) -> Iterator[str]:
+    """Each token after the event's edits. An edit over several goes to the first, as the gold has it."""
+    start = 0
+    for token in written:
+        end = start + len(token)
+        edits: list[Any] = [
+            {
+                "start": max(e["start"] - start, 0),
+                "end": e["end"] - start,
+                "to": e["to"] * (e["start"] >= start),
+            }
+            for e in event["edits"]
+            if e["start"] < end and start < e["end"]
+        ]
+        yield apply_edits(token, edits)
+        start = end + 1
+
+
+def _spans(label: Label, corpus: Corpus) -> Iterator[Result]:
+    def overlap(truth: list[list[int]], found: list[Span]) -> float:
+        theirs = {index for start, end in truth for index in range(start, end)}
+        ours = {index for span in found for index in range(span["start"], span["end"])}
+        return 2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 1.0
+
+    pairs = _labelled(label, corpus.rows("toxic_spans", "test"))
+    figure = measures.average([overlap(row["spans"], event["spans"]) for row, event in pairs])
+    yield Result("Toxic spans", "character F1, spans", figure, 62)
+
+
+def _texts(corpus: Corpus, name: str, split: str, field: str, value: str) -> list[str]:
+    return [row["text"] for row in corpus.rows(name, split) if row[field] == value]
+
+
+def _flagged(label: Label, texts: Sequence[str]) -> list[bool]:
+    return [event["decision"] in FLAGGED for event in label(texts)]
+
+
+def _flags(label: Label, corpus: Corpus) -> Iterator[Result]:
+    for title, where, bar, lower_is_better in (
+        ("OffensEval 2020 B, targeted", ("offenseval2020", "test_b", "label_b", "TIN"), 65, False),
+        ("Harmless identity templates", ("identity_templates", "test", "label", "nontoxic"), 2, True),
+        ("Positive tweets", ("tweeteval_sentiment", "test", "label", "positive"), 1, True),
+    ):
+        figure = measures.average(_flagged(label, _texts(corpus, *where)))
+        yield Result(title, "share flagged", figure, bar, lower_is_better)
+
+
+def _disguises(label: Label, corpus: Corpus) -> Iterator[Result]:
+    """With kinds of disguise that training left out: on every rude word, or on two words of a harmless post."""
+    rng = Random(0)
+    abusive = [
+        text
+        for name in ("olid", "offenseval2020")
+        for text in _texts(corpus, name, "test_b", "label_b", "TIN")
+    ]
+    hidden = [
+        apply_edits(text, disguise_words(text, words, HELD_OUT, rng))
+        for text, is_flagged in zip(abusive, _flagged(label, abusive), strict=True)
+        if is_flagged and (words := [word for word in PLAIN_WORD.finditer(text) if is_rude(word[0])])
+    ]
+    yield Result("Disguised abuse", "share still flagged", measures.average(_flagged(label, hidden)), 92)
+
+    harmless = _texts(corpus, "tweeteval_sentiment", "test", "label", "positive")
+    hidden = []
+    for text in harmless:
+        words = list(PLAIN_WORD.finditer(text))
+        chosen = sorted(rng.sample(words, min(2, len(words))), key=lambda word: word.start())
+        hidden.append(apply_edits(text, disguise_words(text, chosen, HELD_OUT, rng)))
+    more = [
+        after - before
+        for before, after in zip(_flagged(label, harmless), _flagged(label, hidden), strict=True)
+    ]
+    yield Result("Disguised positive tweets", "rise in share flagged", measures.average(more), 1, True)
+
+
+def _cases(label: Label, path: Path) -> Result:
+    try:
+        rows = [orjson.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+    except (OSError, ValueError) as error:
+        raise ModstreamError(f"cannot read the cases in {path}: {error}") from error
+    right = [is_right(row, event) for row, event in _labelled(label, rows)]
+    return Result(f"{len(rows)} hard cases", "share right", measures.average(right), 100)
+
+
+def is_right(case: Row, event: Any) -> bool:
+    """Whether an event has whichever of `flagged`, `normalized` and `status` the case gives."""
+    found = {**event, "flagged": event["decision"] in FLAGGED}
+    return all(found.get(name) == case[name] for name in ("flagged", "normalized", "status") if name in case)
