@@ -140,7 +140,9 @@ class ModelSettings(BaseModel):
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="cpu, cuda, or auto for a GPU where there is one."
     )
-    threads: int | None = Field(None, ge=1, description="CPU threads for the model. Unset: one a core.")
+    threads: int | None = Field(
+        None, ge=1, description="CPU threads for the model. Unset: one, as replicas scale better."
+    )
     policy: FilePath | None = Field(
         None, description="A policy file. Unset: review at a risk of 0.5, and never block."
     )

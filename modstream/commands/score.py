@@ -64,6 +64,8 @@ def score(
         from stream.writers import writer
 
         labeller = Labeller.from_settings(settings)
+        if labeller.moderator.device != "cpu":
+            typer.echo(f"scoring on {labeller.moderator.device}", err=True)
         try:
             write = writer(
                 output_format, stack.enter_context(output.open("wb")) if output else sys.stdout.buffer
