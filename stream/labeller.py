@@ -143,7 +143,9 @@ class Labeller:
             return []
         try:
             return self.moderator.moderate(texts)
-        except Exception as error:
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A panic in a Rust library, such as the tokenizer, is no Exception.
             # Only the kind: a message may quote a post. Leaving this block frees the batch's memory.
             kind = type(error).__name__
         if len(texts) > 1:

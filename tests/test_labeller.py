@@ -20,13 +20,13 @@ def moderator():
 class Faulty:
     """The real model, but for the batches that `fails` picks."""
 
-    def __init__(self, moderator, fails):
+    def __init__(self, moderator, fails, error=RuntimeError):
         self.version, self.engine_name = moderator.version, moderator.engine_name
-        self._moderator, self._fails = moderator, fails
+        self._moderator, self._fails, self._error = moderator, fails, error
 
     def moderate(self, texts):
         if self._fails(texts):
-            raise RuntimeError(f"failed on {texts}")
+            raise self._error(f"failed on {texts}")
         return self._moderator.moderate(texts)
 
 
@@ -102,10 +102,11 @@ def test_a_new_policy_applies_to_cached_posts_without_a_restart(moderator, cache
     assert after.events[0]["policy"] != before["policy"]
 
 
-def test_a_post_that_breaks_the_model_goes_to_review_alone_and_is_not_cached(moderator, cache):
+@pytest.mark.parametrize("error", [RuntimeError, BaseException])
+def test_a_post_that_breaks_the_model_goes_to_review_alone_and_is_not_cached(moderator, cache, error):
     texts = [*TEXTS[:2], "poison", *TEXTS[2:]]
     with capture_logs() as logs:
-        broken = Labeller(Faulty(moderator, lambda texts: "poison" in texts), PolicyFile(None), cache)
+        broken = Labeller(Faulty(moderator, lambda texts: "poison" in texts, error), PolicyFile(None), cache)
         labelled = broken.label(posts(texts))
     assert [event["status"] == "unscored" for event in labelled.events] == [
         text == "poison" for text in texts

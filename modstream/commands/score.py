@@ -24,11 +24,13 @@ def score(
     settings: Settings,
     file: Annotated[
         Path | None,
-        typer.Argument(help="JSON Lines, CSV, TSV or text, perhaps gzipped. - is standard input."),
+        typer.Argument(
+            metavar="[FILE]", help="JSON Lines, CSV, TSV or text, perhaps gzipped. - is standard input."
+        ),
     ] = None,
     text: Annotated[
         list[str] | None,
-        typer.Option("--text", "-t", help="A post to label, in place of a file. Repeatable."),
+        typer.Option("--text", "-t", metavar="POST", help="A post to label, in place of a file. Repeatable."),
     ] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="A file to write.")] = None,
     output_format: Annotated[
