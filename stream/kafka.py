@@ -84,7 +84,9 @@ def _connected(settings: KafkaSettings) -> Iterator[dict[str, Any]]:
             "or advertises an address that cannot be reached from here"
         ) from None
     except kafka.errors.KafkaError as error:
-        raise ModstreamError(f"Kafka refused the request: {type(error).__name__}") from None
+        # The producer names the broker's error only within the message of a general one.
+        kind = re.findall(r"\w+Error", f"{type(error).__name__} {error}") or [type(error).__name__]
+        raise ModstreamError(f"Kafka refused the request: {kind[-1]}") from None
 
 
 def _addresses(settings: KafkaSettings) -> list[tuple[str, int]]:

@@ -17,7 +17,8 @@ REPLICAS = 3
 class Topic:
     name: str
     role: str
-    # Both are 0 for a topic that does not exist.
+    # `exists`, or with no partitions and no replicas, `missing` or `no access`.
+    state: str
     partitions: int
     replicas: int
 
@@ -49,13 +50,14 @@ def output_topic(settings: TopicSettings, wanted: str) -> str:
 
 def describe_topics(settings: Settings) -> list[Topic]:
     with kafka.admin(settings) as admin:
-        found = {topic["name"]: topic["partitions"] for topic in admin.describe_topics(list(roles(settings)))}
-    return [
-        Topic(
-            name, role, len(found[name]), min((len(each["replica_nodes"]) for each in found[name]), default=0)
-        )
-        for name, role in roles(settings).items()
-    ]
+        found = {topic["name"]: topic for topic in admin.describe_topics(list(roles(settings)))}
+    topics = []
+    for name, role in roles(settings).items():
+        replicas = [len(each["replica_nodes"]) for each in found[name]["partitions"]]
+        denied = found[name]["error_code"] == errors.TopicAuthorizationFailedError.errno
+        state = "no access" if denied else "exists" if replicas else "missing"
+        topics.append(Topic(name, role, state, len(replicas), min(replicas, default=0)))
+    return topics
 
 
 def create_topics(settings: Settings, partitions: int = PARTITIONS, replicas: int | None = None) -> list[str]:

@@ -41,6 +41,9 @@ def secured_kafka(folder, certificates):
     modules = "org.apache.kafka.common.security"
     plain = f'{modules}.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
     properties = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": certificates / "server.both",
         "ssl.truststore.type": "PEM",

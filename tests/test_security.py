@@ -3,13 +3,14 @@ import subprocess
 
 import pytest
 import redis
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from deploy.local.servers import HOST, free_port
 from models.errors import ModstreamError
 from stream.handshake import BrokerUnreachable
-from stream.kafka import preflight
+from stream.kafka import admin, preflight
 from stream.settings import KafkaSettings, load_settings
-from stream.topics import create_topics
+from stream.topics import create_topics, describe_topics
 from tests import secured
 from tests.secured import KEY_PASSWORD, PASSWORD, USER
 from tests.tools import MODSTREAM, fails, modstream, read, succeeds, write
@@ -162,6 +163,28 @@ def test_a_redis_that_cannot_be_used_costs_only_the_cache(certificates, tmp_path
     assert (result.returncode, len(result.stdout.splitlines())) == (0, 1)
     assert "cache failed" in result.stderr
     assert password not in result.stderr
+
+
+def test_what_an_acl_forbids_is_named_and_not_taken_for_a_missing_topic(broker, connect):
+    connect("SASL", SASL)
+    settings = load_settings()
+    create_topics(settings, partitions=1)
+    # Once a topic has a rule, all that no rule allows is forbidden.
+    rules = [
+        ACL(
+            f"User:{user}",
+            "*",
+            ACLOperation.READ,
+            ACLPermissionType.ALLOW,
+            ResourcePattern(ResourceType.TOPIC, topic),
+        )
+        for user, topic in ((USER, settings.input_topics[0]), ("another", settings.labelled_topic))
+    ]
+    with admin(KafkaSettings(kafka_bootstrap=broker.bootstrap)) as client:
+        client.create_acls(rules)
+    until(lambda: describe_topics(settings)[1].state == "no access", "the rules hold")
+    assert "ACLs" in fails("tail")
+    assert "AuthorizationFailed" in fails("send", "--text", "hello")
 
 
 def test_an_absent_broker_is_one_line():

@@ -40,6 +40,6 @@ def _show(settings: Settings, created: list[str]) -> None:
     width = max(len(topic.name) for topic in found)
     typer.echo(f"{'topic':{width}}  {'role':12}  partitions  replicas  state")
     for topic in found:
-        state = "created" if topic.name in created else "exists" if topic.partitions else "missing"
+        state = "created" if topic.name in created else topic.state
         counts = f"{topic.partitions or '-':>10}  {topic.replicas or '-':>8}"
         typer.echo(f"{topic.name:{width}}  {topic.role:12}  {counts}  {state}")
