@@ -24,7 +24,7 @@ def main(command: list[str]) -> int:
         print("  export", *(f"{name}={value}" for name, value in local.items()), flush=True)
         elsewhere = ("MODSTREAM_KAFKA_", "MODSTREAM_REDIS_")
         inherited = {name: value for name, value in os.environ.items() if not name.startswith(elsewhere)}
-        with subprocess.Popen(command, env=inherited | local, start_new_session=True) as process:
+        with subprocess.Popen(command, env=inherited | local) as process:
             try:
                 return process.wait()
             except KeyboardInterrupt:
@@ -38,3 +38,5 @@ if __name__ == "__main__":
         sys.exit(main(sys.argv[1:]) if sys.argv[1:] else __doc__)
     except ModstreamError as error:
         sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

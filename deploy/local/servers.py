@@ -102,16 +102,22 @@ class Server(ABC):
         self._signal(signal.SIGCONT)
 
     def __enter__(self) -> Self:
-        self.start()
+        try:
+            self.start()
+        except KeyboardInterrupt:
+            self.kill()
+            raise
         return self
 
     def __exit__(self, *_: object) -> None:
         self.kill()
 
     def _launch(self) -> None:
+        # Deaf to Ctrl-C, so that the server outlasts the clients that are shutting down.
+        command = ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *self._command()]
         with self.log.open("ab") as log:
             self._process = subprocess.Popen(
-                self._command(), cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command, cwd=self.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
     def _running(self) -> bool:
