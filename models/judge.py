@@ -44,7 +44,7 @@ class Judge:
         if disguised.any():
             again = np.flatnonzero(disguised)
             packed = Packed(
-                [self._uncovered(windows[index], picks[index]) for index in again], self.vocabulary
+                [self._uncovered(windows[index], picks[index]) for index in again.tolist()], self.vocabulary
             )
             self._late(packed, self._early(packed)[0], np.arange(len(again)), judgement, again)
         if not np.isfinite(judgement.logits).all():

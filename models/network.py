@@ -37,7 +37,8 @@ class Attention(Dense):
         self.heads = heads
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:  # type: ignore[override]
-        query, key, value = super().forward(states).unflatten(-1, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        parts = torch.unflatten(super().forward(states), -1, (3, self.heads, -1))
+        query, key, value = parts.permute(2, 0, 3, 1, 4)
         visible = present(states, lengths)[:, None, None, :]
         return functional.scaled_dot_product_attention(query, key, value, visible).transpose(1, 2).flatten(2)
 
@@ -56,8 +57,8 @@ class Layer(nn.Module):
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:
         states = self.mix_norm(states + self.mix(self.attention(states, lengths)))
-        states = self.down_norm(states + self.down(functional.gelu(self.up(states))))
-        return states
+        result: Tensor = self.down_norm(states + self.down(functional.gelu(self.up(states))))
+        return result
 
 
 class CharacterCNN(nn.Module):

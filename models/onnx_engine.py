@@ -17,7 +17,7 @@ class OnnxEngine:
     device = "cpu"
 
     def __init__(self, bundle: Bundle, threads: int | None) -> None:
-        threads = threads or 1
+        threads = threads or 1  # Batches are small, so replicas use more cores better than threads do.
         self.batch_tokens = 256 * threads
         self._width = bundle.manifest.shape.width
         options = onnxruntime.SessionOptions()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from models.fold import FLAG, Folded, fold
-from models.lexicon import COMMON, Lexicon
+from models.lexicon import ABUSIVE, COMMON, Lexicon
 from models.words import Vocabulary, Word
 
 WINDOW = 96  # Tokens.
@@ -22,6 +22,7 @@ _WORD = re.compile(
     | (\S)\1{{0,63}}""",
     re.VERBOSE,
 )
+_ACCENTED = re.compile(r"[A-Za-z'-]*(?:[À-ž\u0300-\u0328][A-Za-z'-]*){1,2}")
 _APOSTROPHES = str.maketrans("‘’", "''")
 
 
@@ -73,10 +74,18 @@ def read(text: str, vocabulary: Vocabulary) -> Reading:
     else:
         spellings = [plain[start:end] for start, end in places]
         originals = [written[slice(*folded.origin(start, end))] for start, end in places]
-        words = [word(new, new != old) for new, old in zip(spellings, originals, strict=True)]
+        words = [
+            word(new, new != old and _is_hidden(new, old, vocabulary.lexicon))
+            for new, old in zip(spellings, originals, strict=True)
+        ]
     reading = Reading(text, folded, places, words)
     _mend_split_words(reading, vocabulary)
     return reading
+
+
+def _is_hidden(plain: str, written: str, lexicon: Lexicon) -> bool:
+    """An accent or two on a harmless word is how that word is spelled: "café"."""
+    return not _ACCENTED.fullmatch(written) or lexicon.abusiveness(plain.lower()) >= ABUSIVE
 
 
 def _mend_split_words(reading: Reading, vocabulary: Vocabulary) -> None:

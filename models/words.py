@@ -36,7 +36,9 @@ class Vocabulary:
         self.tokenizer = tokenizer
         self.lexicon = lexicon
         self.word = lru_cache(maxsize=_REMEMBERED)(self._word)
-        self.opening, self.closing = (_rows([tokenizer.token_to_id(name)], "") for name in ("[CLS]", "[SEP]"))
+        self.opening, self.closing = (
+            _rows(tokenizer.encode(name, add_special_tokens=False).ids, "") for name in ("[CLS]", "[SEP]")
+        )
 
     def phrase(self, text: str) -> Word:
         """The words of `text`, standing in for the single word that hid them."""
@@ -56,7 +58,7 @@ class Vocabulary:
         else:
             spoken, is_spelled = text, any(map(str.isalpha, text))
         ids = self.tokenizer.encode(spoken, add_special_tokens=False).ids[:_MOST_TOKENS]
-        ids = ids or [self.tokenizer.token_to_id("[UNK]")]
+        ids = ids or self.tokenizer.encode("[UNK]", add_special_tokens=False).ids
         candidates = find_candidates(self.lexicon, text, altered) if is_spelled else ()
         is_rare = is_spelled and self.lexicon.counts.get(text.lower(), 0) < COMMON
         return Word(_rows(ids, text), len(ids), candidates, is_spelled, is_rare)

@@ -80,15 +80,8 @@ def _trace(stage: _Stage, inputs: dict[str, Tensor]) -> onnx.ModelProto:
     model: onnx.ModelProto = program.model_proto
     graph = model.graph
     # Metadata holds stack traces, with the paths of the machine that trained.
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.input,
-        *graph.output,
-        *graph.value_info,
-        *graph.initializer,
-    ):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info]
+    for part in [*parts, *graph.initializer]:
         part.ClearField("metadata_props")
     return model
 

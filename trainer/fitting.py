@@ -14,7 +14,6 @@ from models.errors import ModstreamError
 
 Step = TypeVar("Step")
 
-_CHECKPOINT_SECONDS = 120
 _WARM_UP = 0.04
 console = Console(stderr=True, log_path=False)
 
@@ -26,13 +25,15 @@ def fit(
     to_batch: Callable[[Step], object],
     checkpoint: Path,
     plan: str,
+    every: float = 120,
 ) -> None:
-    """Take each step once. `objective` maps a batch to its losses by name.
+    """Take each step once, saving `every` so many seconds.
 
+    `objective` maps a batch to its losses by name.
     `plan` identifies the run: a checkpoint left by another plan is refused. The learning rates warm up to
     those that the optimizers came with, and then fall to zero.
     """
-    parts = [objective, *optimizers]
+    parts: list[nn.Module | torch.optim.Optimizer] = [objective, *optimizers]
     rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
     done = 0
     if checkpoint.exists():
@@ -60,12 +61,12 @@ def fit(
                 group["lr"] = rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
             with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
                 losses = objective(to_batch(steps[number - 1]))
-            _descend(objective, optimizers, sum(losses.values()))
+            _descend(objective, optimizers, torch.stack(list(losses.values())).sum())
 
             for name, loss in losses.items():
                 recent[name] = 0.99 * recent.get(name, loss.item()) + 0.01 * loss.item()
             progress.advance(bar)
-            if number == len(steps) or time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            if number == len(steps) or time.monotonic() - saved_at > every:
                 partial = checkpoint.with_suffix(".partial")
                 torch.save(
                     {"plan": plan, "done": number, "states": [part.state_dict() for part in parts]}, partial
@@ -92,5 +93,5 @@ def _descend(objective: nn.Module, optimizers: Sequence[torch.optim.Optimizer], 
 def _has_bfloat16(device: torch.device) -> bool:
     """Without hardware for it, bfloat16 is slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported()
+        return bool(torch.cuda.is_bf16_supported())
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -1,6 +1,7 @@
 """Turn examples into the tensors that the losses compare the network with."""
 
 from collections.abc import Iterator, Sequence
+from math import fsum
 from random import Random
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ class Lesson(NamedTuple):
     words: list[Word]
     targets: Floats
     choices: list[int]  # For each word.
-    marks: list[bool] | None  # For each word: whether it is in a span.
+    marks: Sequence[float] | None  # For each word: 1 if it is in a span.
 
     @property
     def width(self) -> int:
@@ -52,7 +53,7 @@ def to_lesson(example: Example, vocabulary: Vocabulary, rng: Random) -> Lesson |
     window = _telling_window(reading, example, vocabulary.lexicon, rng)
     indexes = range(window.first, window.first + len(window.words))
     choices = [_right_choice(reading, index, example, vocabulary.lexicon) for index in indexes]
-    marks = None
+    marks: Sequence[float] | None = None
     if example.spans is not None:
         marks = [_overlaps(*reading.origin(index), example.spans) for index in indexes]
     elif example.labels.get("offensive") == 0 and rng.random() < 0.2:
@@ -103,8 +104,7 @@ def _telling_window(reading: Reading, example: Example, lexicon: Lexicon, rng: R
 
     def abuse(window: Window) -> float:
         indexes = range(window.first, window.first + len(window.words))
-        return sum(
-            lexicon.abuse.get(word, 0.0) ** 8 for word in {reading.spelling(i).lower() for i in indexes}
+return fsum(lexicon.abuse.get(word, 0.0) ** 8 for word in {reading.spelling(i).lower() for i in indexes}
         )
 
     return max(windows, key=abuse)

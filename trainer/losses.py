@@ -29,7 +29,7 @@ class _Reverse(torch.autograd.Function):
 
 def reverse_gradient(features: Tensor) -> Tensor:
     """Unchanged on the way forward, so that what is behind learns to defeat what is in front."""
-    reversed_features: Tensor = _Reverse.apply(features)  # type: ignore[no-untyped-call]
+    reversed_features: Tensor = _Reverse.apply(features)
     return reversed_features
 
 
@@ -75,7 +75,7 @@ class Objective(nn.Module):
         self.discriminator = nn.Sequential(nn.Linear(_PROJECTION, 32), nn.GELU(), nn.Linear(32, 1))
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
-        """The weighted losses by name. A batch without labels is normalization's turn, and skips the deep layers."""
+        """The weighted losses by name. A batch without labels is normalization's turn: no deep layers."""
         shared, early, contexts = self.network.early(batch.tokens, batch.lengths)
         losses = {}
         if len(batch.owners):

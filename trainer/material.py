@@ -16,7 +16,7 @@ MADE_UP, LEXNORM = "made_up", "lexnorm"
 SHARES = {name: source.share for name, source in SOURCES.items()} | {MADE_UP: 30}
 _DEVELOPMENT_SHARE = 0.08
 _FILLINGS = 24
-_DISGUISED, _PADDED, _RECASED = 0.18, 0.06, 0.1
+_DISGUISED, _PADDED, _RECASED = 0.18, 0.08, 0.1
 
 
 @dataclass

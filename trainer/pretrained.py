@@ -1,8 +1,9 @@
-"""Start the network from a pretrained BERT: the shared layer from its first, the deep layers from the rest."""
+"""Start the network from a pretrained BERT: the shared layer from its first, the deep ones from the rest."""
 
 import torch
 from tokenizers import Tokenizer
 from transformers import AutoModel, AutoTokenizer
+from transformers.utils import logging
 
 from models.errors import ModstreamError
 from models.manifest import Shape
@@ -19,6 +20,7 @@ _LAYER_PARTS = {
 
 def start_from(encoder: str) -> tuple[Network, Tokenizer, set[str]]:
     """`encoder` is a model's name or folder. Also returns the names of the parameters that came from it."""
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         bert = AutoModel.from_pretrained(encoder)
         tokenizer = Tokenizer.from_str(AutoTokenizer.from_pretrained(encoder).backend_tokenizer.to_str())

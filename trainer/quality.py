@@ -158,7 +158,7 @@ def _flags(label: Label, corpus: Corpus) -> Iterator[Result]:
 
 
 def _disguises(label: Label, corpus: Corpus) -> Iterator[Result]:
-    """With kinds of disguise that training left out: on every rude word, or on two words of a harmless post."""
+    """Kinds of disguise that training left out: on every rude word, or on two words of a harmless post."""
     rng = Random(0)
     abusive = [
         text

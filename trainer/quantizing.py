@@ -6,6 +6,7 @@ Activation ranges are fixed here, or taken token by token, so that a score never
 
 import copy
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -71,7 +72,7 @@ class Int8Attention(Int8Dense):
 
     def forward(self, states: Tensor, lengths: Tensor) -> Tensor:  # type: ignore[override]
         operands = [self.to_bytes(states), self.codes, self.bias, self.step, self.steps, lengths, self.zero]
-        heads = {"num_heads": self.heads}
+        heads: dict[str, Any] = {"num_heads": self.heads}
         return symbolic(
             "com.microsoft::QAttention", operands, heads, dtype=torch.float32, shape=states.shape, version=1
         )

@@ -13,7 +13,7 @@ def train(
     data: Annotated[Path, typer.Option(help="The folder of data sets; see docs/training.md.")],
     out: Annotated[Path, typer.Option(help="The folder for the bundle, and for the checkpoint meanwhile.")],
     limit: Annotated[int | None, typer.Option(min=1, help="Rows to read of each split, for a try.")] = None,
-    posts: Annotated[int, typer.Option(min=1, help="Labelled posts to show the network in all.")] = 400_000,
+    posts: Annotated[int, typer.Option(min=1, help="Labelled posts to show the network in all.")] = 350_000,
     encoder: Annotated[
         str, typer.Option(help="The pretrained BERT to start from: a name or a folder.")
     ] = "sentence-transformers/all-MiniLM-L6-v2",

@@ -1,4 +1,4 @@
-"""Made-up, model-labelled posts, for what the public sets lack: threats, and harmless posts that look abusive.
+"""Made-up, model-labelled posts, for what public sets lack: threats, and harmless look-alikes of abuse.
 
 In a template, `{slot}` draws a filler from `slots.toml` and `(a|b)` draws an alternative.
 """
