@@ -104,7 +104,8 @@ def _telling_window(reading: Reading, example: Example, lexicon: Lexicon, rng: R
 
     def abuse(window: Window) -> float:
         indexes = range(window.first, window.first + len(window.words))
-return fsum(lexicon.abuse.get(word, 0.0) ** 8 for word in {reading.spelling(i).lower() for i in indexes}
+        return fsum(
+            lexicon.abuse.get(word, 0.0) ** 8 for word in {reading.spelling(i).lower() for i in indexes}
         )
 
     return max(windows, key=abuse)
