@@ -84,8 +84,10 @@ def run(settings: Settings) -> None:
     logs.configure()
     startup.wait_for_kafka(settings)
     max_bytes = startup.message_limit(settings)
-    startup.place_new_group(settings)
     pipeline = Pipeline(settings, max_bytes)
+    model = pipeline.labeller.moderator
+    log.info("model loaded", model=model.version, engine=model.engine_name, device=model.device)
+    startup.place_new_group(settings)
     lifetime = Lifetime(settings.shutdown_timeout)
 
     async def serve() -> None:
@@ -94,8 +96,6 @@ def run(settings: Settings) -> None:
             serve_health(settings, health, pipeline.metrics.registry),
             open_sink(settings, max_bytes) as sink,
         ):
-            model = pipeline.labeller.moderator
-            log.info("started", group=settings.group, model=model.version, engine=model.engine_name)
             source = Source(settings, pipeline.metrics, health)
             agent = partial(moderate, pipeline=pipeline, source=source, sink=sink)
             await run_agent(agent, source, settings.input_topics, lifetime)

@@ -7,9 +7,8 @@ what went in with what came out. The first line of a docstring is the fault's ro
 import time
 from collections import defaultdict
 
-import confluent_kafka as ck
 import redis
-from confluent_kafka.admin import NewPartitions
+from kafka import TopicPartition
 
 from stream.cache import KEY_PREFIX
 from tests.worker.faulty_worker import TRIGGER
@@ -105,7 +104,7 @@ def replicas_change(rig):
 def partitions_added(rig):
     """Partitions added, to a group that started at `latest`"""
     worker = busy(rig, start="latest")
-    rig.admin.create_partitions([NewPartitions(rig.input, 6)])[rig.input].result()
+    rig.admin.create_partitions({rig.input: 6})
     until(lambda: len(rig.ends(rig.input)) == 6, "the partitions are there")
     producer = rig.producer()
     for partition in (4, 5):
@@ -262,13 +261,13 @@ def with_fatal_fault(rig, faulty, last_words):
     assert not unscored(rig)
 
 
-@fault(duplicates=False)
+@fault(duplicates=True)
 def model_fails_on_every_post(rig):
     """The model raises on every post: the worker exits, and a new one is started"""
     with_fatal_fault(rig, "every_post", "the model fails even on a harmless post")
 
 
-@fault(duplicates=False)
+@fault(duplicates=True)
 def bug_in_the_agent(rig):
     """The agent raises: the worker exits, and a new one is started"""
     with_fatal_fault(rig, "bug", "unexpected KeyError")
@@ -349,8 +348,7 @@ def retention(rig):
     """70 records deleted before they were read: logged and counted, and not among the posts in"""
     assert rig.worker().stop() == 0
     rig.send(100, partition=0)
-    for deleted in rig.admin.delete_records([ck.TopicPartition(rig.input, 0, 70)]).values():
-        deleted.result()
+    rig.admin.delete_records({TopicPartition(rig.input, 0): 70})
     worker = rig.worker()
     rig.settle()
     [entry] = worker.logged("records were deleted before they were read")

@@ -1,6 +1,6 @@
 """Real workers on a real broker, with topics of their own. For the tests and the benchmarks.
 
-Its Kafka client is librdkafka, which shares no code with the worker's.
+Records are written and read by librdkafka, which shares no code with the worker's client.
 """
 
 import itertools
@@ -15,13 +15,15 @@ import urllib.error
 import urllib.request
 import uuid
 from collections import Counter
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import confluent_kafka as ck
 import orjson
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, OffsetSpec
+from kafka import KafkaAdminClient, TopicPartition
+from kafka.admin import ConfigResource, OffsetSpec
+from kafka.errors import KafkaError
 from prometheus_client.parser import text_string_to_metric_families
 
 from stream.events import FLAGGED
@@ -151,7 +153,7 @@ class Rig:
         self.input = self.settings.input_topics[0]
         create_topics(self.settings, partitions)
         self._client = {"bootstrap.servers": kafka.bootstrap, "log_level": 0, "reconnect.backoff.max.ms": 250}
-        self.admin = AdminClient(self._client)
+        self.admin = KafkaAdminClient(bootstrap_servers=kafka.bootstrap, reconnect_backoff_max_ms=250)
         self._producer = self.producer()
         self._numbers = itertools.count()
         self.sent = 0
@@ -168,6 +170,7 @@ class Rig:
         for worker in self.workers:
             worker.kill()
         self._producer.purge()
+        self.admin.close()
 
     def spawn(self, *, faulty=None, **overrides):
         """Starts a worker and does not wait for it. `faulty` names a fault in `faulty_worker.py`."""
@@ -236,54 +239,35 @@ class Rig:
             self._load.join()
 
     def configure(self, name, configs, kind="topic"):
-        entries = [
-            ConfigEntry(k, str(v), incremental_operation=AlterConfigOpType.SET) for k, v in configs.items()
-        ]
-        resource = ConfigResource(kind, name, incremental_configs=entries)
-        self.admin.incremental_alter_configs([resource])[resource].result(PATIENCE)
+        resource = ConfigResource(kind, name, {key: str(value) for key, value in configs.items()})
+        self.admin.alter_configs([resource])
 
         def applied():
-            found = self.admin.describe_configs([resource])[resource].result(PATIENCE)
-            return all(found[key].value == str(value) for key, value in configs.items())
+            found = self.admin.describe_configs([resource])[kind][name]
+            return all(found.get(key, {}).get("value") == value for key, value in resource.configs.items())
 
         until(applied, "the broker has the new configuration")
 
     def ends(self, *topics):
-        """Each partition's end, by topic and number. Waits for a broker that is still starting."""
+        """Each partition's end, by topic and number."""
 
         def ask():
             asked = {
-                ck.TopicPartition(topic, number): OffsetSpec.latest()
-                for topic in topics
-                for number in self.admin.list_topics(topic, PATIENCE).topics[topic].partitions
+                TopicPartition(topic["name"], number): OffsetSpec.LATEST
+                for topic in self.admin.describe_topics(list(topics))
+                for number in range(max(1, len(topic["partitions"])))
             }
-            answers = self.admin.list_offsets(asked, request_timeout=2)
-            return {(at.topic, at.partition): answer.result().offset for at, answer in answers.items()}
+            return {at: found.offset for at, found in self.admin.list_partition_offsets(asked).items()}
 
-        return self._patiently(ask)
+        return _patiently(ask)
 
     def committed(self):
-        def ask():
-            group = [ck.ConsumerGroupTopicPartitions(self.settings.group)]
-            answer = self.admin.list_consumer_group_offsets(group, request_timeout=2)[self.settings.group]
-            return {(at.topic, at.partition): at.offset for at in answer.result().topic_partitions}
-
-        return self._patiently(ask)
-
-    def _patiently(self, ask):
-        def attempt():
-            try:
-                return [ask()]
-            except (ck.KafkaException, ValueError):
-                # An admin client that has seen its group's coordinator go never finds it again.
-                self.admin = AdminClient(self._client)
-
-        return until(attempt, "the broker answers")[0]
+        group = self.settings.group
+        offsets = _patiently(lambda: self.admin.list_group_offsets(group)[group])
+        return {partition: found.offset for partition, found in offsets.items()}
 
     def members(self):
-        return (
-            self.admin.describe_consumer_groups([self.settings.group])[self.settings.group].result().members
-        )
+        return self.admin.describe_groups([self.settings.group])[self.settings.group]["members"]
 
     def count(self, topic):
         return sum(self.ends(topic).values())
@@ -365,3 +349,13 @@ class Rig:
 
 def _position(source):
     return sys.intern(source["topic"]), source["partition"], source["offset"]
+
+
+def _patiently(ask):
+    """Waits out a broker that is still starting."""
+
+    def attempt():
+        with suppress(KafkaError):
+            return [ask()]
+
+    return until(attempt, "the broker answers")[0]

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 
 import orjson
 import pytest
-from models.moderator import Moderator
 
 from deploy.local.servers import free_port
+from models.moderator import Moderator
 from models.verdict import MAX_CHARACTERS, apply_edits
 from stream.events import FLAGGED, event_adapter
 from stream.outputs import TRUNCATED, read_dead_letter
@@ -178,14 +178,14 @@ def test_a_new_group_starts_at_a_time(rig):
 
 
 def test_an_idle_worker_stays_live_and_leaves_no_topic_or_folder_behind(rig):
-    before = set(rig.admin.list_topics().topics) | {"__consumer_offsets"}, set(ROOT.glob("*-data"))
+    before = set(rig.admin.list_topics()) | {"__consumer_offsets"}, set(ROOT.glob("*-data"))
     worker = rig.worker(stall_timeout=4)
     time.sleep(5)
     until(lambda: worker.get("/healthz") == (200, "ok\n"), "the worker is live")
     assert worker.metric("modstream_model_info") == 1
     assert worker.metric("modstream_partitions") == 4
     assert worker.stop() == 0
-    assert (set(rig.admin.list_topics().topics), set(ROOT.glob("*-data"))) == before
+    assert (set(rig.admin.list_topics()), set(ROOT.glob("*-data"))) == before
     assert {orjson.loads(line)["level"] for line in worker.lines()} == {"info"}
 
 
