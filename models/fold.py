@@ -4,7 +4,6 @@ import html
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable
 from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
@@ -18,9 +17,11 @@ _UNUSUAL = re.compile(rf"&#?\w{{2,8}};|{FLAG}|[^\t\n\r -~]")
 _SPACED = re.compile(
     r"(?<![\w'@#/*$!.-])[A-Za-z0-9@$]([ ._*/~,+-]|\. )(?:[A-Za-z0-9@$!]\1)+[A-Za-z0-9$](?![\w'*])"
 )
-_LETTERS_THAT_ARE_WORDS = frozenset("abcinoruxy")
+_LETTERS_THAT_ARE_WORDS = frozenset("abcinoruxy")  # "u r a"
 _BLANKS = frozenset("\u115f\u1160\u2800\u3164\uffa0")
 _SKIN_TONES = frozenset(map(chr, range(0x1F3FB, 0x1F400)))
+
+Change = tuple[int, int, str]  # A range, and what takes its place.
 
 
 class Shift(NamedTuple):
@@ -38,7 +39,7 @@ class Folded(NamedTuple):
 
     def origin(self, start: int, end: int) -> tuple[int, int]:
         """The range of the original text that `text[start:end]`, which is not empty, came from."""
-        for shifts in reversed(self.passes):
+        for shifts in filter(None, reversed(self.passes)):
             start, end = _before(shifts, start)[0], _before(shifts, end - 1)[1]
         return start, end
 
@@ -49,25 +50,21 @@ class Folded(NamedTuple):
 
 def fold(text: str) -> Folded:
     """Resolve entities, Unicode forms, look-alike, invisible and spaced letters. Case and emoji stay."""
-    plain, first = _replace(_UNUSUAL, lambda match: _plain(match[0]), text)
-    joined, second = _replace(_SPACED, _join, plain)
-    return Folded(joined, tuple(shifts for shifts in (first, second) if shifts))
+    plain, first = _replace(text, [(*match.span(), _plain(match[0])) for match in _UNUSUAL.finditer(text)])
+    joined, second = _replace(plain, [gap for match in _SPACED.finditer(plain) for gap in _gaps(match)])
+    return Folded(joined, (first, second))
 
 
-def _replace(
-    pattern: re.Pattern[str], by: Callable[[re.Match[str]], str], text: str
-) -> tuple[str, list[Shift]]:
-    shifts: list[Shift] = []
-
-    def record(match: re.Match[str]) -> str:
-        new = by(match)
-        start, end = match.span()
+def _replace(text: str, changes: list[Change]) -> tuple[str, list[Shift]]:
+    parts, shifts = [], []
+    done = grown = 0
+    for start, end, new in changes:
+        parts += [text[done:start], new]
         if len(new) != end - start:
-            moved = start + (shifts[-1].end - shifts[-1].old_end if shifts else 0)
-            shifts.append(Shift(moved, moved + len(new), start, end))
-        return new
-
-    return pattern.sub(record, text), shifts
+            shifts.append(Shift(start + grown, start + grown + len(new), start, end))
+            grown += len(new) - (end - start)
+        done = end
+    return "".join(parts) + text[done:], shifts
 
 
 def _before(shifts: list[Shift], position: int) -> tuple[int, int]:
@@ -81,11 +78,14 @@ def _before(shifts: list[Shift], position: int) -> tuple[int, int]:
     return position, position + 1
 
 
-def _join(match: re.Match[str]) -> str:
-    joined = match[0][:: len(match[1]) + 1]
+def _gaps(spaced: re.Match[str]) -> list[Change]:
+    """The separators to take out of a run of lone characters, unless it is a sentence or mostly digits."""
+    step = len(spaced[1]) + 1
+    joined = spaced[0][::step]
     letters = [character for character in joined.lower() if character.isalpha()]
-    is_sentence = _LETTERS_THAT_ARE_WORDS.issuperset(letters)  # "u r a"
-    return match[0] if is_sentence or 2 * len(letters) <= len(joined) else joined
+    if _LETTERS_THAT_ARE_WORDS.issuperset(letters) or 2 * len(letters) <= len(joined):
+        return []
+    return [(start, start + step - 1, "") for start in range(spaced.start() + 1, spaced.end(), step)]
 
 
 @lru_cache(maxsize=8192)

@@ -139,7 +139,7 @@ def _spans(reading: Reading, marked: set[int]) -> list[Span]:
     spans: list[Span] = []
     for index in sorted(marked):
         start, end = reading.origin(index)
-        if index - 1 in marked:
+        if spans and (index - 1 in marked or start < spans[-1]["end"]):
             spans[-1]["end"] = end
         else:
             spans.append({"start": start, "end": end})

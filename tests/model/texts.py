@@ -26,6 +26,8 @@ _AWKWARD = [
 ]
 _WORDS = [
     "m o r o n",
+    "l o s e r " * 9,
+    "⑴",
     "l0ser",
     "stu pid",
     "f**k",
