@@ -91,7 +91,7 @@ def _checked(header: Header | None, settings: FieldSettings) -> Header:
         {name: name for name in header.names}
     ):
         raise ModstreamError(f"no column is headed {settings.id_field!r}: check --id-field")
-    for field in (settings.id_field, settings.text_field):
+    for field in (settings.id_field, settings.text_field, *settings.extra_fields):
         if header.names.count(field) > 1:
             raise ModstreamError(f"line {header.line}: two columns are headed {field!r}: rename one")
     return header

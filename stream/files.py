@@ -123,6 +123,11 @@ class PostFile:
 
     def records(self) -> Iterator[tuple[Post, dict[str, Any]] | BadRow]:
         """Each post together with all the fields of its row."""
+        for row in self.numbered():
+            yield row if isinstance(row, BadRow) else row[1:]
+
+    def numbered(self) -> Iterator[tuple[int, Post, dict[str, Any]] | BadRow]:
+        """As `records`, after the number of the row's first line."""
         parser = Parser(FieldSettings() if self.format == "text" else self._settings)
         needs_id = self.format == "jsonl" and "id_field" in self._settings.model_fields_set
         try:
@@ -134,7 +139,7 @@ class PostFile:
                 else:
                     try:
                         if post := parser.post(record, None if needs_id else f"row-{count}"):
-                            yield post, record
+                            yield number, post, record
                     except Unreadable as error:
                         yield BadRow(number, error.reason + _flag_for(error.reason))
         except ModstreamError as error:
