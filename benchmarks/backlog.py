@@ -5,7 +5,7 @@ import time
 import typer
 
 from benchmarks.services import services
-from tests.worker.rig import Rig
+from tests.worker.rig import TEXTS, Rig
 
 # The larger backlog may take this factor of the smaller one's memory.
 SAME = 1.1
@@ -13,7 +13,13 @@ SAME = 1.1
 
 def work_off(rig, posts):
     """Returns the worker's peak memory."""
-    rig.send(posts)
+    for number in range(posts):
+        # Distinct texts from few words, or the model's bounded table of words would still be filling.
+        words = " ".join(f"{number:,}".split(","))
+        rig.put({"id": number, "text": f"{TEXTS[number % len(TEXTS)]} {words}"}, key=b"%d" % (number % 101))
+        if number % 10_000 == 0:
+            rig.flush()
+    rig.flush()
     worker = rig.worker()
     started, before, peak = time.monotonic(), worker.metric("modstream_posts_total"), 0
     while (done := worker.metric("modstream_posts_total")) < posts:
@@ -26,7 +32,7 @@ def work_off(rig, posts):
     return peak
 
 
-def main(posts: int = typer.Option(30_000, help="The smaller backlog.")):
+def main(posts: int = typer.Option(10_000, help="The smaller backlog.")):
     print("| backlog | peak MB | posts a second |\n|--:|--:|--:|")
     peaks = []
     with services() as servers:

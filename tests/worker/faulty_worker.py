@@ -8,7 +8,6 @@ import sys
 import threading
 
 from models.moderator import Moderator
-
 from modstream.cli import main
 from stream import outputs, worker
 

@@ -221,13 +221,14 @@ class Rig:
             self.flush()
 
     def load(self, rate=100, total=sys.maxsize):
-        """Sends `rate` posts a second from now until `compare`, or until `total` have been sent."""
-        started, before = time.monotonic(), self.sent
+        """Sends `rate` posts a second from now until `compare`, or until it has sent `total`."""
 
         def feed():
-            while self.sent < total and not self._quiet.wait(0.1):
-                due = min(total, before + int((time.monotonic() - started) * rate))
-                self.queue(max(0, due - self.sent))
+            started, fed = time.monotonic(), 0
+            while fed < total and not self._quiet.wait(0.1):
+                due = min(total, int((time.monotonic() - started) * rate))
+                self.queue(due - fed)
+                fed = due
                 self._producer.poll(0)
 
         self._load = threading.Thread(target=feed)
