@@ -51,8 +51,16 @@ def find_header(lines: list[str], settings: FieldSettings, delimiters: str = DEL
                 separator = delimiter if len(cells) > 1 else _NO_DELIMITER
                 padded = line.count(delimiter + " ") >= len(cells) - 1 > 0
                 rank = (len(set(names) & set(fields)), -number, len(cells))
+                if rank[0] == 1 and _is_under_a_full_row(lines[: number - 1], len(cells), delimiter):
+                    continue
                 found.append((rank, Header(number, cells, names, separator, padded)))
     return max(found, key=lambda candidate: candidate[0])[1] if found else None
+
+
+def _is_under_a_full_row(above: list[str], width: int, delimiter: str) -> bool:
+    """Then the line is more likely data, with a cell that happens to say "text". A title fills few cells."""
+    rows = (_split_loosely(line, delimiter) for line in above)
+    return width > 1 and any(len(cells) == width and all(cells) for cells in rows)
 
 
 def read_rows(lines: Iterator[str], settings: FieldSettings, delimiter: str | None) -> Iterator[Row]:
@@ -75,7 +83,7 @@ def read_rows(lines: Iterator[str], settings: FieldSettings, delimiter: str | No
         if len(cells) > width and (len(cells) > widest or "".join(cells[width:]).strip()):
             fault = f"{len(cells)} cells under {width} columns: quote a text that holds the separator"
             yield number, raw, fault
-        elif len(cells) < width and settings.text_field in header.names[len(cells) :]:
+        elif len(cells) < width and {settings.text_field, settings.id_field} & {*header.names[len(cells) :]}:
             yield number, raw, f"only {len(cells)} of {width} cells: quote a text that holds a line break"
         else:
             yield number, raw, _record(header.names, cells, settings)
@@ -149,4 +157,4 @@ def _split_rows(lines: Iterator[str], header: Header) -> Iterator[tuple[int, str
 def _are_tabbed_rows(lines: list[str], header: Header) -> bool:
     """Whether what looks like one quoted cell is whole rows, of which one starts and one ends in a quote."""
     tabs = len(header.names) - 1
-    return header.delimiter == "\t" and all(line.count("\t") == tabs for line in lines)
+    return header.delimiter == "\t" and all(line.count("\t") == tabs for line in lines if line.strip())

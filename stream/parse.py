@@ -1,6 +1,7 @@
 """From a record's bytes to a post."""
 
 import json
+import math
 import re
 from typing import Any
 
@@ -99,7 +100,7 @@ def _decode_loosely(value: bytes | str) -> Any:
     """Takes what platforms send and orjson refuses: half an emoji, a raw NUL, a byte-order mark, NaN."""
     try:
         text = value if isinstance(value, str) else value.decode("utf-8-sig")
-        record = json.loads(text, strict=False, parse_constant=lambda _: None)
+        record = json.loads(text, strict=False, parse_constant=_finite, parse_float=_finite)
         return orjson.loads(whole_characters(json.dumps(record, ensure_ascii=False)))
     except UnicodeDecodeError as error:
         raise Unreadable(f"not UTF-8 at byte {error.start}") from None
@@ -109,6 +110,10 @@ def _decode_loosely(value: bytes | str) -> Any:
         raise Unreadable("nested too deeply") from None
     except ValueError:
         raise Unreadable("a number is too long") from None
+
+
+def _finite(number: str) -> float | None:
+    return float(number) if math.isfinite(float(number)) else None
 
 
 def whole_characters(text: str) -> str:

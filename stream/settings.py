@@ -5,6 +5,7 @@ The settings are grouped so that a command can offer the flags of only the group
 """
 
 import difflib
+import re
 import tomllib
 from datetime import UTC, datetime
 from pathlib import Path
@@ -234,6 +235,10 @@ def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
             hint = f"; did you mean {close[0]}?" if close else ""
             raise ModstreamError(f"{config_file}: there is no setting {key!r}{hint}")
     given = {name: value for name, value in flags.items() if value is not None}
+    if re.search(r":[^/@]*@|[?&]password=", str(given.get("redis_url"))):
+        raise ModstreamError(
+            "other users can read a command line: put the password in MODSTREAM_REDIS_PASSWORD"
+        )
     try:
         return Settings(**in_file | EnvSettingsSource(Settings)() | given)
     except ValidationError as error:

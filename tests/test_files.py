@@ -149,3 +149,18 @@ def test_a_post_on_a_pipe_does_not_wait_for_more():
         assert next(file.batches(file)) == [{"id": "1", "text": "hi"}]
     os.close(reading)
     os.close(writing)
+
+
+def test_a_cell_that_says_text_does_not_make_its_row_the_header(read):
+    export = "id,type,body\n1,text,hello\n2,image,bye\n"
+    with pytest.raises(ModstreamError, match="--text-field"):
+        read("chat.csv", export)
+    assert outline(read("chat.csv", export, text_field="body")) == ["hello", "bye"]
+
+
+def test_a_row_that_lacks_its_id_cell_is_reported(read):
+    assert outline(read("posts.csv", "text,id\nhello\nthere,1\n")) == [2, "there"]
+
+
+def test_quotes_in_two_tabbed_rows_do_not_join_them_across_an_empty_one(read):
+    assert outline(read("posts.tsv", 'id\ttext\n1\t"hi\n2\tyou\n\n3\tbye"\n')) == ['"hi', "you", 'bye"']

@@ -61,6 +61,7 @@ def test_a_tombstone_is_skipped():
         (b'{"id": -9223372036854775807, "text": "hi"}', "-9223372036854775807", "hi"),
         (b'{"id": 0, "text": ""}', "0", ""),
         (b'{"id": 12.0, "text": "hi", "score": NaN}', "12", "hi"),
+        (b'{"id": 12, "text": "hi", "score": 1e999}', "12", "hi"),
         (b'{"id": 1, "text": "hi", "author": {"name": "ann"}}', "1", "hi"),
     ],
 )

@@ -90,13 +90,13 @@ def test_a_file_saved_on_windows_is_read(config):
     assert load_settings(config).group == "a"
 
 
-def test_a_password_is_read_from_its_file_and_never_shown(tmp_path):
+def test_a_password_is_read_from_its_file_and_never_shown(tmp_path, monkeypatch):
+    monkeypatch.setenv("MODSTREAM_REDIS_URL", f"rediss://:{SECRET}@127.0.0.1")
     (file := tmp_path / "password").write_text(SECRET + "\n")
     settings = load_settings(
         kafka_security_protocol="SASL_SSL",
         kafka_username="modstream",
         kafka_password_file=file,
-        redis_url=f"rediss://:{SECRET}@127.0.0.1",
     )
     assert settings.kafka_password.get_secret_value() == SECRET
     assert SECRET not in repr(settings) + settings.model_dump_json()
@@ -122,3 +122,9 @@ def test_the_settings_page_is_current():
     page = Path(__file__).parents[1] / "docs" / "settings.md"
     assert page.read_text() == settings_page(), "run: python -m modstream.settings_page > docs/settings.md"
     assert {name for group in GROUPS for name in group.model_fields} == set(Settings.model_fields)
+
+
+def test_a_redis_password_is_refused_as_a_flag():
+    with pytest.raises(ModstreamError, match="MODSTREAM_REDIS_PASSWORD") as refusal:
+        load_settings(redis_url="redis://:sesame@localhost:6379")
+    assert "sesame" not in str(refusal.value)
