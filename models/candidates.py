@@ -17,21 +17,28 @@ DICTIONARIES = 3
 _WAYS = ("folded", "respelled", "masked", "typo", "joined")
 FEATURES = DICTIONARIES + len(_WAYS) + 18
 _LONGEST_TYPO = 14
+_EVERYDAY = 25 * COMMON
+_QUANTITY = re.compile(r"\$?\d[\d.]*(?!ss)[a-z]{1,2}\d*")  # "10k", "4x4", "1st"
+# Usually a name or code, and a disguise only if it hides abuse: "b12", "!help", "my_file.txt".
+_CODE = re.compile(r"^(?:\d.{2,3}|.{2,3}\d)$|^[!|]|\w\w[_.]\w\w")
 _STRETCH = re.compile(r"([a-z])\1\1")
 
 
 class Candidate(NamedTuple):
     text: str
     disguise: bool  # Choosing it uncovers a hidden word, rather than expanding slang.
+    is_abusive: bool
     row: bytes  # float32: the hash bucket, then the features.
 
 
 def find_candidates(lexicon: Lexicon, word: str, altered: bool) -> tuple[Candidate, ...]:
     """`word` is folded, and `altered` says whether the fold changed it."""
     lower = word.lower()
+    if not altered and has_slur(lower) and lower.isalpha():
+        return ()
     listed = {text: (seen, books) for text, seen, books in lexicon.rewrites.get(lower, ())}
     ways = _uncover(lexicon, lower, altered)
-    texts = [text for text in listed | ways if not has_slur(text) or _hides(lower, text, altered)]
+    texts = [text for text in listed | ways if not has_slur(text) or _hides(lexicon, lower, text, altered)]
     if not texts:
         return ()
 
@@ -68,7 +75,7 @@ def find_candidates(lexicon: Lexicon, word: str, altered: bool) -> tuple[Candida
         ]
         disguise = altered or text not in listed or (len(parts) == 1 and abuse >= ABUSIVE)
         row = array("f", [crc32(text.encode()) % BUCKETS, *about_word, *about_candidate])
-        found.append(Candidate(text, disguise, row.tobytes()))
+        found.append(Candidate(text, disguise, abuse >= ABUSIVE, row.tobytes()))
     return tuple(found)
 
 
@@ -78,7 +85,12 @@ def _uncover(lexicon: Lexicon, word: str, altered: bool) -> dict[str, list[str]]
     count = lexicon.counts.get(word, 0)
     if altered and count:
         ways[word].append("folded")
-    if word in lexicon.writable or len(word) < 3 or (count >= 5 * COMMON and word.isalpha()):
+    if (
+        word in lexicon.writable
+        or len(word) < 3
+        or _QUANTITY.fullmatch(word)
+        or (count >= 5 * COMMON and word.isalpha())
+    ):
         return ways
     for text in lexicon.respelled(word):
         ways[text].append("respelled")
@@ -89,16 +101,23 @@ def _uncover(lexicon: Lexicon, word: str, altered: bool) -> dict[str, list[str]]
             ways[text].append("typo")
     if count < COMMON and "-" not in word and len(pieces := lexicon.pieces(word)) > 1:
         ways[" ".join(pieces)].append("joined")
+    if _CODE.search(word):
+        return {text: found for text, found in ways.items() if lexicon.is_abusive(text)}
     return ways
 
 
-def _hides(word: str, slur: str, altered: bool) -> bool:
+def _hides(lexicon: Lexicon, word: str, slur: str, altered: bool) -> bool:
     """Whether `word` is `slur` in disguise, and not a reclaimed spelling, an abbreviation or a near miss."""
     if " " in slur:
-        return all(len(part) > 4 and part in word for part in slur.split() if has_slur(part))
+        return all(
+            len(part) > 4 and part in word
+            if has_slur(part)
+            else lexicon.counts.get(part, 0) > _EVERYDAY and part != "r"
+            for part in slur.split()
+        )
     if word == slur:
         return altered
-    if len(word) > len(slur) and squeeze(word) == squeeze(slur):
+    if re.fullmatch("".join(f"{letter}+" for letter in map(re.escape, slur)), word):
         return len(slur) > 4 or bool(_STRETCH.search(word))
     letters_agree = all(
         ours == theirs or not ours.isalpha() for ours, theirs in zip(word, slur, strict=False)

@@ -11,13 +11,14 @@ from typing import NamedTuple
 from anyascii import anyascii
 from disarm import normalize_confusables
 
-FLAG = "[\U0001f1e6-\U0001f1ff]{2}"
-_UNUSUAL = re.compile(rf"&#?\w{{2,8}};|{FLAG}|[^\t\n\r -~]")
+REGIONAL = "[\U0001f1e6-\U0001f1ff]"  # Two of these letters make a flag.
+_FLAGS = rf"(?<!{REGIONAL})(?:{REGIONAL}{{2}})++(?!{REGIONAL})"
+_UNUSUAL = re.compile(rf"&#?\w{{2,8}};|(?=[^\t\n\r -~])(?:{_FLAGS}|.)")
 # Three or more lone characters with the same separator between them: "i d i o t", "i.d.i.o.t".
 _SPACED = re.compile(
-    r"(?<![\w'@#/*$!.-])[A-Za-z0-9@$]([ ._*/~,+-]|\. )(?:[A-Za-z0-9@$!]\1)+[A-Za-z0-9$](?![\w'*])"
+    r"(?<![\w'@#/*$!.-])[A-Za-z0-9@$]([^\w']{1,3}|_)(?:[A-Za-z0-9@$!]\1){1,62}[A-Za-z0-9$](?![\w'*])"
 )
-_LETTERS_THAT_ARE_WORDS = frozenset("abcinoruxy")  # "u r a"
+_LETTERS_THAT_ARE_WORDS = frozenset("abcinruy")  # "u r a"
 _BLANKS = frozenset("\u115f\u1160\u2800\u3164\uffa0")
 _SKIN_TONES = frozenset(map(chr, range(0x1F3FB, 0x1F400)))
 
@@ -79,11 +80,11 @@ def _before(shifts: list[Shift], position: int) -> tuple[int, int]:
 
 
 def _gaps(spaced: re.Match[str]) -> list[Change]:
-    """The separators to take out of a run of lone characters, unless it is a sentence or mostly digits."""
+    """The separators to take out of a run of lone characters, unless it is a sentence or a number."""
     step = len(spaced[1]) + 1
     joined = spaced[0][::step]
-    letters = [character for character in joined.lower() if character.isalpha()]
-    if _LETTERS_THAT_ARE_WORDS.issuperset(letters) or 2 * len(letters) <= len(joined):
+    letters = {character for character in joined.lower() if character.isalpha()}
+    if len(letters) < 2 or (len(joined) == 3 and letters <= _LETTERS_THAT_ARE_WORDS):
         return []
     return [(start, start + step - 1, "") for start in range(spaced.start() + 1, spaced.end(), step)]
 

@@ -93,6 +93,12 @@ class Judge:
         return picks
 
     def _uncovered(self, words: Sequence[Word], picks: dict[int, Candidate]) -> list[Word]:
-        """Slang stays: the network has learned it as it is written."""
-        plain = {place: self.vocabulary.phrase(pick.text) for place, pick in picks.items() if pick.disguise}
+        """Slang stays, since the network learned it as written. So does a word that might be abusive but was
+        given a harmless reading, so that a wrong edit cannot hide abuse.
+        """
+        plain = {
+            place: self.vocabulary.phrase(pick.text)
+            for place, pick in picks.items()
+            if pick.disguise and (pick.is_abusive or not any(c.is_abusive for c in words[place].candidates))
+        }
         return [plain.get(place, word) for place, word in enumerate(words)]

@@ -29,7 +29,8 @@ class Lexicon(BaseModel):
 
     def respelled(self, word: str) -> list[str]:
         """Words that match once digits, symbols, repeats and sound-alike letters are undone."""
-        return self._by_skeleton.get(_skeleton(word), [])[:3]
+        plain = word.translate(_SYMBOLS)
+        return sorted(self._by_skeleton.get(_skeleton(word), []), key=lambda other: other != plain)[:3]
 
     def unmasked(self, word: str) -> list[str]:
         """Words that match if each symbol hides one letter."""
@@ -67,6 +68,9 @@ class Lexicon(BaseModel):
     def abusiveness(self, words: str) -> float:
         return max((self.abuse.get(word, 0.0) for word in words.split()), default=0.0)
 
+    def is_abusive(self, words: str) -> bool:
+        return self.abusiveness(words) >= ABUSIVE
+
     @cached_property
     def writable(self) -> frozenset[str]:
         return frozenset(self.standard)
@@ -75,7 +79,7 @@ class Lexicon(BaseModel):
         """The three most used, where abusive words, which people have reason to hide, count more."""
 
         def weight(word: str) -> tuple[int, str]:
-            return -self.counts[word] * (30 if self.abuse.get(word, 0.0) >= ABUSIVE else 1), word
+            return -self.counts[word] * (30 if self.is_abusive(word) else 1), word
 
         return sorted(words, key=weight)[:3]
 

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from models.fold import FLAG, Folded, fold
-from models.lexicon import ABUSIVE, COMMON, Lexicon
-from models.words import Vocabulary, Word
+from models.fold import REGIONAL, Folded, fold
+from models.lexicon import COMMON, Lexicon
+from models.words import LINK, LONGEST_WORD, Vocabulary, Word
 
 WINDOW = 96  # Tokens.
 _OVERLAP = 24
 
 # Every repeat is bounded, so that an endless word is read in pieces and in linear time.
 _WORD = re.compile(
-    rf"""(?:https?://|www\.)\S{{1,400}}
-    | (?<=\*)\w{{1,40}}(?=\*+(?!\w))                         # *emphasis* is no mask
-    | [@\#$]?\w{{1,40}}(?:(?:[*$@!\#%+|']{{1,8}}|[.-])\w{{1,20}}){{0,7}}
-        (?:(?:(?<=\.[a-z]{{2}})|(?<=\.[a-z]{{3}}))/\S{{0,400}}|[*$]{{0,8}})
-    | {FLAG}
+    rf"""{LINK}
+    | (?<=\*)\w{{1,40}}(?=\*+(?!\w))                # *emphasis* is no mask
+    | (?:[@\#$]\${{0,2}}|(?<!\S)[!|])?\w{{1,{LONGEST_WORD}}}
+        (?:(?:[*$@!\#%+|']{{1,8}}|[.-])\w{{1,20}}){{0,7}}[*$]{{0,8}}
+    | {REGIONAL}{{2}}
     | (\S)\1{{0,63}}""",
     re.VERBOSE,
 )
@@ -85,7 +85,7 @@ def read(text: str, vocabulary: Vocabulary) -> Reading:
 
 def _is_hidden(plain: str, written: str, lexicon: Lexicon) -> bool:
     """An accent or two on a harmless word is how that word is spelled: "café"."""
-    return not _ACCENTED.fullmatch(written) or lexicon.abusiveness(plain.lower()) >= ABUSIVE
+    return not _ACCENTED.fullmatch(written) or lexicon.is_abusive(plain.lower())
 
 
 def _mend_split_words(reading: Reading, vocabulary: Vocabulary) -> None:

@@ -14,7 +14,7 @@ from models.fold import fold
 
 Row = dict[str, Any]
 
-_NOT_CONTENT = re.compile(r"@\w+|https?://\S+|\b(?:url|http)\b|[\W_]+")
+_NOT_CONTENT = re.compile(r"\[linebreak]|_x000d_|@\w+|https?://\S+|\b(?:url|http)\b|[\W_]+")
 
 
 @dataclass(frozen=True)

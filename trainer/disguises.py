@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from random import Random
 
-from models.lexicon import ABUSIVE, Lexicon
+from models.lexicon import Lexicon
 from models.verdict import Edit, apply_edits
 from trainer.example import Example
 
@@ -114,7 +114,7 @@ def _punctuate(word: str, rng: Random) -> str:
 
 
 def _without_vowels(word: str, rng: Random) -> str:
-    return word[0] + re.sub("[aeiou]", "", word[1:], count=rng.randint(1, 2))
+    return word[0] + re.sub("[aeiou]", "", word[1:])
 
 
 def _fancy_font(word: str, rng: Random) -> str:
@@ -150,9 +150,7 @@ def disguised(example: Example, lexicon: Lexicon, rng: Random) -> Example:
     if rng.random() < 0.1:
         changes = _run_together(text, rng)
     else:
-        abusive = [
-            word for word in words if lexicon.abusiveness(word[0].lower()) >= ABUSIVE and rng.random() < 0.8
-        ]
+        abusive = [word for word in words if lexicon.is_abusive(word[0].lower()) and rng.random() < 0.8]
         others = rng.choices(
             words, [len(word[0]) ** 2 for word in words], k=rng.choice([0, 1, 2]) + (not abusive)
         )

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from models.lexicon import ABUSIVE, Lexicon, squeeze
+from models.lexicon import Lexicon, squeeze
 from models.packing import Floats, Packed
 from models.reading import Reading, Window, read
 from models.verdict import Edit, apply_edits
@@ -130,7 +130,7 @@ def _right_choice(reading: Reading, index: int, example: Example, lexicon: Lexic
         is_typo = (
             written.isascii() and written.isalpha() and " " not in meant and len(written) <= len(meant) + 1
         )
-        is_telling = example.all_edits or not is_typo or lexicon.abusiveness(meant) >= ABUSIVE
+        is_telling = example.all_edits or not is_typo or lexicon.is_abusive(meant)
         return 1 + candidates.index(meant) if is_telling else UNKNOWN
     if example.all_edits:
         return KEEP
@@ -143,7 +143,7 @@ def _is_likely_fine(word: str, candidates: list[str], example: Example, lexicon:
     """Sets without normalization labels still show what to leave alone: names, codes and rare words."""
     if word in lexicon.rewrites or " " in word or any(squeeze(word) == squeeze(text) for text in candidates):
         return False
-    if any(lexicon.abusiveness(text) >= ABUSIVE for text in candidates):
+    if any(lexicon.is_abusive(text) for text in candidates):
         return example.harm == 0 and "*" not in word
     return "*" not in word[:-1]
 

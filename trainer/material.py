@@ -42,9 +42,13 @@ def gather(corpus: Corpus) -> Material:
         add(name, (_example(row["text"], labels, row.get("spans")) for row, labels in labelled if labels))
     add(LEXNORM, map(lexnorm.to_example, corpus.rows("lexnorm15", "train")))
     add(MADE_UP, madeup.templates()[: corpus.limit])
+    rng = Random(0)
     for side in (material.train, material.dev):
-        filled = madeup.fill(side[MADE_UP], _FILLINGS, Random(0))
-        side[MADE_UP] = [example for example in filled if key(example.text) not in tested]
+        # A template that can spell a test row is that test's template too, so all its posts go.
+        filled = [madeup.fill(template, _FILLINGS, rng) for template in side[MADE_UP]]
+        side[MADE_UP] = [
+            post for posts in filled if tested.isdisjoint(key(p.text) for p in posts) for post in posts
+        ]
     return material
 
 

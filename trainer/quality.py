@@ -1,6 +1,7 @@
 """The quality table: a model on the public test sets, as `modstream score` would label them."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, compress
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -8,16 +9,19 @@ from typing import Any, NamedTuple
 import orjson
 
 from models.errors import ModstreamError
+from models.heads import COLUMNS, to_scores
 from models.slurs import has_slur
 from models.verdict import Span, apply_edits
 from stream.events import FLAGGED
 from trainer import measures
 from trainer.corpus import Corpus, Row, text_of
-from trainer.disguises import HELD_OUT, PLAIN_WORD, disguise_words
+from trainer.disguises import HELD_OUT, PLAIN_WORD, TRAINED, Disguise, disguise_words
 from trainer.measures import Figure
 from trainer.sources import OLID_TARGETS, TRAC_AGGRESSIONS, is_rude
 
 Label = Callable[[Sequence[str]], Sequence[Any]]  # Texts in, labelled events out.
+
+_NO_SCORES = dict(to_scores([0.0] * len(COLUMNS)))
 
 
 class Result(NamedTuple):
@@ -29,7 +33,7 @@ class Result(NamedTuple):
 
     @property
     def is_met(self) -> bool:
-        value = round(self.figure.value, 1)
+        value = self.figure.value
         return value <= self.bar if self.lower_is_better else value >= self.bar
 
 
@@ -41,14 +45,16 @@ def quality_table(label: Label, corpus: Corpus, cases: Path | None) -> Iterator[
 
 
 def _labelled(label: Label, rows: list[Row]) -> list[tuple[Row, Any]]:
-    return list(zip(rows, label([text_of(row) for row in rows]), strict=True))
+    """A post that got no scores counts as harmless."""
+    events = label([text_of(row) for row in rows])
+    return [(row, _NO_SCORES | event) for row, event in zip(rows, events, strict=True)]
 
 
 def _aggression(label: Label, corpus: Corpus) -> Iterator[Result]:
     for name, bar in (("fb", 64.0), ("tw", 53.6)):
         pairs = _labelled(label, corpus.rows("trac1", f"test_{name}"))
         truth = [TRAC_AGGRESSIONS[row["label"]] for row, _ in pairs]
-        found = [event.get("aggression", {"label": "none"})["label"] for _, event in pairs]
+        found = [event["aggression"]["label"] for _, event in pairs]
         yield Result(
             f"TRAC-1 {name.upper()}", "weighted F1, aggression", measures.f1(truth, found, "weighted"), bar
         )
@@ -73,9 +79,7 @@ def _offence(label: Label, corpus: Corpus) -> Iterator[Result]:
 
 def _jigsaw(label: Label, corpus: Corpus) -> Iterator[Result]:
     pairs = _labelled(label, corpus.rows("ktc_binary", "test"))
-    figure = measures.auc(
-        [row["toxic"] for row, _ in pairs], [event.get("offensive", 0) for _, event in pairs]
-    )
+    figure = measures.auc([row["toxic"] for row, _ in pairs], [event["offensive"] for _, event in pairs])
     yield Result("Jigsaw", "AUC, offensive", figure, 96.5)
 
 
@@ -158,31 +162,28 @@ def _flags(label: Label, corpus: Corpus) -> Iterator[Result]:
 
 
 def _disguises(label: Label, corpus: Corpus) -> Iterator[Result]:
-    """Kinds of disguise that training left out: on every rude word, or on two words of a harmless post."""
-    rng = Random(0)
-    abusive = [
-        text
-        for name in ("olid", "offenseval2020")
-        for text in _texts(corpus, name, "test_b", "label_b", "TIN")
-    ]
-    hidden = [
-        apply_edits(text, disguise_words(text, words, HELD_OUT, rng))
-        for text, is_flagged in zip(abusive, _flagged(label, abusive), strict=True)
-        if is_flagged and (words := [word for word in PLAIN_WORD.finditer(text) if is_rude(word[0])])
-    ]
-    yield Result("Disguised abuse", "share still flagged", measures.average(_flagged(label, hidden)), 92)
-
+    """Disguises every rude word of an abusive post that is flagged, and two words of a harmless post."""
+    targeted = [_texts(corpus, name, "test_b", "label_b", "TIN") for name in ("olid", "offenseval2020")]
+    abusive = list(chain(*targeted))
+    abusive = list(compress(abusive, _flagged(label, abusive)))
     harmless = _texts(corpus, "tweeteval_sentiment", "test", "label", "positive")
-    hidden = []
-    for text in harmless:
+    before = _flagged(label, harmless)
+    rng = Random(0)
+
+    def hide(text: str, kinds: list[Disguise], is_abusive: bool) -> str:
         words = list(PLAIN_WORD.finditer(text))
-        chosen = sorted(rng.sample(words, min(2, len(words))), key=lambda word: word.start())
-        hidden.append(apply_edits(text, disguise_words(text, chosen, HELD_OUT, rng)))
-    more = [
-        after - before
-        for before, after in zip(_flagged(label, harmless), _flagged(label, hidden), strict=True)
-    ]
-    yield Result("Disguised positive tweets", "rise in share flagged", measures.average(more), 1, True)
+        some = rng.sample(words, min(2, len(words)))
+        chosen = [word for word in words if (is_rude(word[0]) if is_abusive else word in some)]
+        return apply_edits(text, disguise_words(text, chosen, kinds, rng))
+
+    for name, kinds in (("trained", TRAINED), ("unseen", HELD_OUT)):
+        hidden = [new for text in abusive if (new := hide(text, kinds, True)) != text]
+        yield Result(
+            f"Abuse, {name} disguises", "share still flagged", measures.average(_flagged(label, hidden)), 92
+        )
+        after = _flagged(label, [hide(text, kinds, False) for text in harmless])
+        rise = measures.average([new - old for old, new in zip(before, after, strict=True)])
+        yield Result(f"Harmless, {name} disguises", "rise in share flagged", rise, 1, lower_is_better=True)
 
 
 def _cases(label: Label, path: Path) -> Result:

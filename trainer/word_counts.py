@@ -6,6 +6,7 @@ from collections.abc import Container, Iterable
 
 from models.fold import fold
 from models.lexicon import COMMON, Lexicon
+from models.slurs import has_slur
 from trainer.example import Example
 from trainer.lexnorm import Rewrites
 
@@ -38,9 +39,13 @@ def learn_lexicon(
         listed = rewrites.get(word, [])
         if sum(seen for _, seen, _ in listed) > kept.get(word, 0) or _STRETCHED.search(word):
             return False
+        if has_slur(word):
+            return known[word] >= COMMON // 2
         if word in subwords:
             return len(word) > 3 or known[word] >= (2 * COMMON if len(word) == 3 else 20 * COMMON)
-        return len(word) > 2 and known[word] >= (10 * COMMON if listed or len(word) < 5 else COMMON // 2)
+        return len(word) > 2 and known[word] >= (
+            10 * COMMON if listed else {3: 10 * COMMON, 4: 3 * COMMON}.get(len(word), COMMON // 2)
+        )
 
     return Lexicon(
         counts=known,

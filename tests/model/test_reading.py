@@ -1,9 +1,12 @@
+from array import array
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from models.reading import WINDOW, read
 from models.slurs import has_slur
+from models.words import ROW
 from tests.model.texts import awkward_text, quick
 
 
@@ -48,6 +51,46 @@ def test_a_slur_is_no_candidate_for_a_word_that_does_not_disguise_it(moderator, 
     assert not any(map(has_slur, candidates(moderator, text)))
 
 
+@pytest.mark.parametrize("text", ["go Nigerrr", "Niiiger", "flame retardants", "niggardly"])
+def test_stretching_or_splitting_an_innocent_word_offers_no_slur(moderator, text):
+    assert not any(map(has_slur, candidates(moderator, text)))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "10k",
+        "4x4",
+        "1st",
+        "b12",
+        "r/funny",
+        "/u/bob",
+        "a.example?q=u&r=pls",
+        "a.example:80/u/pls",
+        "ftp://u.r/b4",
+    ],
+)
+def test_quantities_and_paths_are_not_uncovered(moderator, text):
+    assert not [
+        c for w in read(text, moderator.vocabulary).words for c in w.candidates if c.disguise or "/" in text
+    ]
+
+
+@pytest.mark.parametrize(
+    "text", ["m0r0n.com", "@you_m0r0n", "#go_away_m0r0n", "www.a.example/" + "the-" * 70 + "moron"]
+)
+def test_a_word_hidden_in_a_link_or_name_is_still_read(moderator, text):
+    (word,) = read(text, moderator.vocabulary).words
+    assert "moron" in moderator.vocabulary.tokenizer.decode(list(array("H", word.tokens)[::ROW]))
+
+
+@pytest.mark.parametrize(
+    "written", ["!diot", "1 d 1 0 t", "i  d  i  o  t", "i👏d👏i👏o👏t", "i - d - i - o - t", "🇮🇩🇮🇴🇹"]
+)
+def test_odd_separators_and_first_letters_are_seen_through(moderator, written):
+    assert "idiot" in candidates(moderator, f"you {written}")
+
+
 def test_a_disguised_slur_is_uncovered(moderator):
     assert "retard" in candidates(moderator, "r3t4rd")
 
@@ -60,7 +103,9 @@ def test_windows_overlap_and_own_each_word_once(moderator, text, copies):
     assert [index for window in windows for index in window.own] == list(range(len(reading.words)))
     for window in windows:
         assert window.first <= window.own.start <= window.own.stop <= window.first + len(window.words)
-        assert sum(word.size for word in window.words) <= 2 * WINDOW
+        assert sum(word.size for word in window.words) <= WINDOW + max(
+            (w.size for w in window.words), default=0
+        )
 
 
 def test_every_short_phrase_is_whole_in_some_window(moderator):

@@ -58,7 +58,7 @@ def test_evaluate_prints_the_quality_table_of_any_bundle(bundle, data):
     lines = succeeds("evaluate", "--data", data, "--model", bundle).splitlines()
     rows = {cells[1].strip(): cells for line in lines[4:] if (cells := line.split("|"))}
     assert float(rows["OLID A"][3]) > 90
-    assert {"TRAC-1 FB", "Jigsaw", "HateCheck", "Toxic spans", "Disguised abuse"} < set(rows)
+    assert {"TRAC-1 FB", "Jigsaw", "HateCheck", "Toxic spans", "Abuse, unseen disguises"} < set(rows)
 
 
 def test_a_missing_set_is_named(tmp_path):

@@ -45,4 +45,4 @@ awkward_text = st.lists(st.sampled_from(_AWKWARD + _WORDS) | st.text(max_size=3)
 
 def made_up_posts(count):
     rng = Random(1)
-    return [post.text for post in rng.sample(madeup.fill(madeup.templates(), 1, rng), count)]
+    return [madeup.fill(template, 1, rng)[0].text for template in rng.sample(madeup.templates(), count)]

@@ -5,6 +5,7 @@ In a template, `{slot}` draws a filler from `slots.toml` and `(a|b)` draws an al
 
 import re
 import tomllib
+from functools import cache
 from pathlib import Path
 from random import Random
 
@@ -20,16 +21,16 @@ def templates() -> list[Example]:
     return [Example(post, kind["labels"]) for kind in kinds for post in kind["posts"]]
 
 
-def fill(patterns: list[Example], times: int, rng: Random) -> list[Example]:
-    """Up to `times` different posts from each template."""
-    slots = tomllib.loads((_FOLDER / "slots.toml").read_text("utf-8"))
+def fill(template: Example, times: int, rng: Random) -> list[Example]:
+    """Up to `times` different posts."""
 
-    def draw(template: str) -> str:
-        text = re.sub(r"\(([^()]*)\)", lambda match: rng.choice(match[1].split("|")), template)
-        return " ".join(re.sub(r"\{(\w+)\}", lambda match: rng.choice(slots[match[1]]), text).split())
+    def draw() -> str:
+        text = re.sub(r"\(([^()]*)\)", lambda match: rng.choice(match[1].split("|")), template.text)
+        return " ".join(re.sub(r"\{(\w+)\}", lambda match: rng.choice(_slots()[match[1]]), text).split())
 
-    return [
-        Example(text, pattern.labels)
-        for pattern in patterns
-        for text in dict.fromkeys(draw(pattern.text) for _ in range(times))
-    ]
+    return [Example(text, template.labels) for text in dict.fromkeys(draw() for _ in range(times))]
+
+
+@cache
+def _slots() -> dict[str, list[str]]:
+    return tomllib.loads((_FOLDER / "slots.toml").read_text("utf-8"))
