@@ -3,8 +3,10 @@
 import typer
 
 from benchmarks.services import services
-from tests.worker.faults import FAULTS
+from tests.worker.faults import FAULTS, worker_killed
 from tests.worker.rig import Rig
+
+SECONDS_AFTER_A_KILL = 20
 
 
 def main(only: str = typer.Option("", help="Just the faults whose function's name holds this.")):
@@ -19,6 +21,9 @@ def main(only: str = typer.Option("", help="Just the faults whose function's nam
             cells = [fault.__doc__, f"{outcome.records:,}", outcome.lost, f"{outcome.duplicated:,}", seconds]
             print("|", " | ".join(map(str, cells)), "|", *outcome.violations, flush=True)
             kept &= not outcome.lost and not outcome.violations
+            if fault is worker_killed and rig.seconds_to_recover > SECONDS_AFTER_A_KILL:
+                typer.echo(f"recovery from a kill took over {SECONDS_AFTER_A_KILL} s", err=True)
+                kept = False
     raise typer.Exit(0 if kept else 1)
 
 

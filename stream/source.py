@@ -11,7 +11,7 @@ from typing import Any
 import structlog
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition, errors
 
-from models.errors import ModstreamError
+from stream.header_names import tolerate_bad_header_names
 from stream.health import Health
 from stream.kafka import client_options
 from stream.metrics import Metrics
@@ -37,6 +37,7 @@ class Batch:
 
 def new_consumer(settings: Settings, group: str, **options: Any) -> AIOKafkaConsumer:
     """Reads committed records only, and commits only when told to."""
+    tolerate_bad_header_names()
     return AIOKafkaConsumer(
         **client_options(settings),
         client_id="modstream",
@@ -196,10 +197,6 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
             await self._rewind(error.args[0], None)
         except errors.OffsetOutOfRangeError as error:
             await self._rewind(*error.args[0].popitem())
-        except UnicodeDecodeError:
-            raise ModstreamError(
-                "an input record has a header whose name is not UTF-8, and aiokafka cannot read past it"
-            ) from None
         else:
             records = [record for records in fetched.values() for record in records]
             self._fetched += records

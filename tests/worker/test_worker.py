@@ -1,11 +1,14 @@
 """The worker on Apache Kafka, when nothing fails. See `test_faults.py` for the rest."""
 
+import asyncio
 import socket
 import time
 from datetime import UTC, datetime
 
 import orjson
 import pytest
+from aiokafka import AIOKafkaProducer
+from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from deploy.local.servers import free_port
 from models.moderator import Moderator
@@ -118,6 +121,33 @@ def test_odd_but_real_posts_are_scored_and_only_named_headers_go_on(rig):
         1,
         1,
     ]
+
+
+class NotUtf8(str):
+    def encode(self, *_):
+        return b"\xff\xfe"
+
+
+def test_a_post_whose_header_name_is_not_utf8_is_labelled_and_so_are_its_neighbours(rig):
+    async def send(codec):
+        async with AIOKafkaProducer(bootstrap_servers=rig.kafka.bootstrap) as producer:
+            batch = producer.create_batch()
+            # The compiled builder would not write such a name.
+            batch._builder = _DefaultRecordBatchBuilderPy(2, codec, 0, -1, -1, 0, 100_000)
+            for name in ("before", NotUtf8(), "after"):
+                value = orjson.dumps({"id": 1, "text": "good morning " * 20})
+                batch.append(timestamp=None, key=b"k", value=value, headers=[(name, b"x"), TRACE])
+            await (await producer.send_batch(batch, rig.input, partition=0))
+
+    for codec in (0, _DefaultRecordBatchBuilderPy.CODEC_GZIP):
+        rig.send(2, partition=0)
+        asyncio.run(send(codec))
+    rig.send(2, partition=0)
+    rig.worker()
+    assert rig.compare() == Outcome(records=12, lost=0, duplicated=0, violations={})
+    labelled = list(rig.read(rig.settings.labelled_topic))
+    assert len(labelled) == 12
+    assert [record.headers() for record in labelled if record.key() == b"k"] == [[TRACE]] * 6
 
 
 def test_what_would_exceed_a_topics_limit_is_cut_and_marked_and_keeps_its_verdict(rig):
