@@ -19,8 +19,9 @@ FEATURES = DICTIONARIES + len(_WAYS) + 18
 _LONGEST_TYPO = 14
 _EVERYDAY = 25 * COMMON
 _QUANTITY = re.compile(r"\$?\d[\d.]*(?!ss)[a-z]{1,2}\d*")  # "10k", "4x4", "1st"
-# Usually a name or code, and a disguise only if it hides abuse: "b12", "!help", "my_file.txt".
+# "b12", "!help", "my_file.txt".
 _CODE = re.compile(r"^(?:\d.{2,3}|.{2,3}\d)$|^[!|]|\w\w[_.]\w\w")
+_INNER_SYMBOL = re.compile(r"[A-Za-z][\d*]+[A-Za-z]")
 _STRETCH = re.compile(r"([a-z])\1\1")
 
 
@@ -38,6 +39,8 @@ def find_candidates(lexicon: Lexicon, word: str, altered: bool) -> tuple[Candida
         return ()
     listed = {text: (seen, books) for text, seen, books in lexicon.rewrites.get(lower, ())}
     ways = _uncover(lexicon, lower, altered)
+    if ways and not altered and _is_likely_meant(lexicon, word):
+        ways = {text: found for text, found in ways.items() if lexicon.is_abusive(text)}
     texts = [text for text in listed | ways if not has_slur(text) or _hides(lexicon, lower, text, altered)]
     if not texts:
         return ()
@@ -98,12 +101,23 @@ def _uncover(lexicon: Lexicon, word: str, altered: bool) -> dict[str, list[str]]
         ways[text].append("masked")
     if len(word) <= _LONGEST_TYPO:
         for text in lexicon.one_edit_away(word):
-            ways[text].append("typo")
+            if len(text) > 3:  # Nearly any three letters are one edit from a word.
+                ways[text].append("typo")
     if count < COMMON and "-" not in word and len(pieces := lexicon.pieces(word)) > 1:
         ways[" ".join(pieces)].append("joined")
-    if _CODE.search(word):
-        return {text: found for text, found in ways.items() if lexicon.is_abusive(text)}
     return ways
+
+
+def _is_likely_meant(lexicon: Lexicon, word: str) -> bool:
+    """Whether a word looks like a name, code or compound: a disguise only if it hides abuse."""
+    if _CODE.search(word):
+        return True
+    if word.isalpha():
+        return not word.islower() and not _STRETCH.search(word.lower())
+    parts = re.findall(r"[^\d*-]+", word.lower())
+    return all(len(part) > 1 and part in lexicon.writable for part in parts) and not _INNER_SYMBOL.search(
+        word
+    )
 
 
 def _hides(lexicon: Lexicon, word: str, slur: str, altered: bool) -> bool:

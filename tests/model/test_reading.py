@@ -33,6 +33,12 @@ def test_an_accent_is_no_disguise_on_a_harmless_word(moderator):
     assert candidates(moderator, "móron") == ["moron"]
 
 
+@pytest.mark.parametrize("text", ["follow-up", "4hours", "sigh*", "Mikkel", "ASB", "my_file.txt"])
+def test_names_and_compounds_are_not_taken_for_disguises(moderator, text):
+    (word,) = read(text, moderator.vocabulary).words
+    assert not [candidate.text for candidate in word.candidates if candidate.disguise]
+
+
 def test_joined_words_are_offered_apart(moderator):
     assert "what a loser" in candidates(moderator, "whataloser")
 
