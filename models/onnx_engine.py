@@ -1,6 +1,7 @@
 """The CPU engine: the bundle's int8 graphs on ONNX Runtime."""
 
 import os
+from pathlib import Path
 
 import numpy as np
 
@@ -24,8 +25,9 @@ class OnnxEngine:
         options.intra_op_num_threads = threads
         options.enable_mem_pattern = False  # It keeps a plan for each shape that it has seen.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        # Without VNNI, products of unsigned and signed bytes saturate unless this is set.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if not _has_vnni():
+            # Else products of unsigned and signed bytes saturate. With VNNI it would only cost 70% more time.
+            options.add_session_config_entry("session.x64quantprecision", "1")
         self._early, self._late, self._rank = (
             onnxruntime.InferenceSession(
                 bundle.folder / name,
@@ -50,3 +52,9 @@ class OnnxEngine:
     def rank(self, contexts: Floats, rows: Floats) -> Floats:
         logits: Floats = self._rank.run(None, {"contexts": contexts, "rows": rows})[0]
         return logits
+
+
+def _has_vnni() -> bool:
+    """False where it is not known."""
+    processors = Path("/proc/cpuinfo")
+    return processors.exists() and "_vnni" in processors.read_text()
