@@ -19,6 +19,7 @@ A setting can be given in three ways. The first that is present wins.
 - The file has no sections, and a key that is not a setting is an error. Relative paths start from the
   working directory.
 - A list is a TOML array, or has commas between its items. An empty variable counts as unset.
+- A variable that is one letter away from a setting is an error.
 - A command has flags for the settings that it uses: see its `--help`.
 - Passwords have no flag, because any user of a machine can read a command line. No error shows one.
 - [Events](events.md) has examples of the field settings.

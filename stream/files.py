@@ -202,4 +202,9 @@ def _surely_plain(lines: Iterator[str], settings: FieldSettings) -> Iterator[str
 
 
 def _flag_for(reason: str) -> str:
-    return " (see --text-field)" if reason.startswith("no text") else ""
+    flags = {
+        "no text": "--text-field",
+        "no id": "--id-field",
+        "not valid JSON at character 0": "--input-format",
+    }
+    return next((f" (see {flag})" for start, flag in flags.items() if reason.startswith(start)), "")

@@ -91,6 +91,8 @@ class Metrics:
         self._versions: tuple[str, ...] = ()
         for decision in get_args(Decision):
             self.posts.labels(decision)
+        for kind in ("tombstone", "filtered"):
+            self.skipped.labels(kind)
 
     def count(self, labelled: Labelled) -> None:
         for decision, count in Tally(event["decision"] for event in labelled.events).items():

@@ -5,6 +5,7 @@ The settings are grouped so that a command can offer the flags of only the group
 """
 
 import difflib
+import os
 import re
 import tomllib
 from datetime import UTC, datetime
@@ -25,6 +26,7 @@ from pydantic import (
     model_validator,
 )
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from rapidfuzz.distance import DamerauLevenshtein
 
 from models.errors import ModstreamError
 from stream.fields import getter
@@ -234,6 +236,7 @@ def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
             close = difflib.get_close_matches(key.lower(), Settings.model_fields, n=1)
             hint = f"; did you mean {close[0]}?" if close else ""
             raise ModstreamError(f"{config_file}: there is no setting {key!r}{hint}")
+    _refuse_misspelt_variables()
     given = {name: value for name, value in flags.items() if value is not None}
     if re.search(r":[^/@]*@|[?&]password=", str(given.get("redis_url"))):
         raise ModstreamError(
@@ -243,6 +246,16 @@ def load_settings(config_file: Path | None = None, **flags: Any) -> Settings:
         return Settings(**in_file | EnvSettingsSource(Settings)() | given)
     except ValidationError as error:
         raise ModstreamError(f"bad setting: {first_fault(error)}") from None
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only near misses: Kubernetes sets variables such as MODSTREAM_PORT for a service of that name."""
+    known = [f"MODSTREAM_{name.upper()}" for name in (*Settings.model_fields, "config")]
+    for name in os.environ:
+        if name.startswith("MODSTREAM_") and name not in known:
+            for other in known:
+                if DamerauLevenshtein.distance(name, other, score_cutoff=1) == 1:
+                    raise ModstreamError(f"there is no setting {name}; did you mean {other}?")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -257,10 +270,12 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def first_fault(error: ValidationError) -> str:
-    """One line that names the key at fault, and not its value."""
+    """One line that names the key at fault, and not its value, which may be a secret."""
     fault = error.errors()[0]
     key = ".".join(str(part) for part in fault["loc"] if part != "[key]")
     message = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] in ("path_not_file", "path_not_directory") and key in ("policy", "model"):
+        message += f": {fault['input']}"
     return f"{key}: {message}" if key else message
 
 

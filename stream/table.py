@@ -68,6 +68,8 @@ class EventTable:
 
 def _notes(event: Event) -> list[str]:
     notes = [describe(reason) for reason in event["reasons"] if reason["rule"] != "risk"]
+    if event["status"] == "empty":
+        notes.append("empty")
     if event["decision"] in FLAGGED:
         notes += [name for name, score in event.get("categories", {}).items() if score >= 0.5]
     return notes

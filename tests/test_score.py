@@ -105,3 +105,10 @@ def test_help_and_score_load_only_what_they_use():
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_commands_help_loads_nothing_heavy(command):
     assert not imports(command, "--help") & {"faust", "kafka", "onnxruntime", "torch"}
+
+
+def test_a_file_that_cannot_be_read_leaves_the_earlier_output(tmp_path):
+    (posts := tmp_path / "posts.csv").write_text("a,b\n1,2\n")
+    (output := tmp_path / "labelled.csv").write_text("earlier")
+    assert "--text-field" in fails("score", posts, "-o", output)
+    assert output.read_text() == "earlier"

@@ -128,3 +128,11 @@ def test_a_redis_password_is_refused_as_a_flag():
     with pytest.raises(ModstreamError, match="MODSTREAM_REDIS_PASSWORD") as refusal:
         load_settings(redis_url="redis://:sesame@localhost:6379")
     assert "sesame" not in str(refusal.value)
+
+
+def test_a_misspelt_variable_is_refused_but_a_foreign_one_is_not(monkeypatch):
+    monkeypatch.setenv("MODSTREAM_PORT", "tcp://127.0.0.1:80")
+    load_settings()
+    monkeypatch.setenv("MODSTREAM_POLCY", "policy.toml")
+    with pytest.raises(ModstreamError, match="did you mean MODSTREAM_POLICY"):
+        load_settings()

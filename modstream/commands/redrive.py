@@ -1,5 +1,6 @@
 import typer
 
+from models.errors import ModstreamError
 from modstream.flags import with_settings
 from stream.settings import GROUPS, Settings
 
@@ -14,3 +15,5 @@ def redrive(settings: Settings) -> None:
 
     result = redrive.redrive(settings)
     typer.echo(f"{result.labelled} labelled, {result.still_dead} still unreadable, {result.skipped} skipped")
+    if result.still_dead:
+        raise ModstreamError("some letters still cannot be read; `modstream tail dead --all` shows why")

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
+from itertools import chain, islice
 from pathlib import Path
 from typing import Annotated
 
@@ -68,6 +69,9 @@ def score(
         labeller = Labeller.from_settings(settings)
         if labeller.moderator.device != "cpu":
             typer.echo(f"scoring on {labeller.moderator.device}", err=True)
+        # A file that cannot be read at all fails here, before an earlier output is overwritten.
+        batches = iter(batches)
+        batches = chain(list(islice(batches, 1)), batches)
         try:
             write = writer(
                 output_format, stack.enter_context(output.open("wb")) if output else sys.stdout.buffer

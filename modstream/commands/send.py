@@ -32,6 +32,7 @@ def send(
     id_field: Annotated[str | None, typer.Option(help="Where the file has each post's id.")] = None,
     text_field: Annotated[str | None, typer.Option(help="Where it has the text.")] = None,
     author_field: Annotated[str | None, typer.Option(help="Where it has the author.")] = None,
+    only: Annotated[str | None, typer.Option("--filter", help="Which of its records are posts.")] = None,
     input_format: FormatFlag = None,
     delimiter: DelimiterFlag = None,
     encoding: EncodingFlag = "utf-8",
@@ -50,7 +51,10 @@ def send(
                 if " " in str(file)
                 else f"there is no file {file}"
             )
-    fields = _file_fields(id_field=id_field, text_field=text_field, author_field=author_field) or settings
+    fields = (
+        _file_fields(id_field=id_field, text_field=text_field, author_field=author_field, filter=only)
+        or settings
+    )
     bad_rows: list[BadRows] = []
 
     def rows() -> Iterator[tuple[Post, dict[str, Any]]]:

@@ -17,7 +17,7 @@ def test_dead_letters_are_labelled_once_when_the_setting_is_mended(rig):
 
     def redrive(**settings):
         result = rig.command("redrive", **settings)
-        assert (result.returncode, result.stderr) == (0, "")
+        assert result.returncode == (0 if ", 0 still unreadable" in result.stdout else 1), result.stderr
         return result.stdout
 
     assert redrive(text_field="still_wrong") == "0 labelled, 201 still unreadable, 1 skipped\n"
