@@ -135,7 +135,7 @@ class PostFile:
                 if not raw.isascii() and _UNDECODED.search(raw):
                     yield BadRow(number, self._wrong_encoding())
                 elif isinstance(record, str):
-                    yield BadRow(number, record)
+                    yield BadRow(number, record + _flag_for(record))
                 else:
                     try:
                         if post := parser.post(record, None if needs_id else f"row-{count}"):

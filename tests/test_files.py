@@ -164,3 +164,8 @@ def test_a_row_that_lacks_its_id_cell_is_reported(read):
 
 def test_quotes_in_two_tabbed_rows_do_not_join_them_across_an_empty_one(read):
     assert outline(read("posts.tsv", 'id\ttext\n1\t"hi\n2\tyou\n\n3\tbye"\n')) == ['"hi', "you", 'bye"']
+
+
+def test_plain_text_read_as_json_names_the_flag(read):
+    (row,) = read("posts.jsonl", "just some words\n")
+    assert row.reason.endswith("(see --input-format)")

@@ -2,9 +2,9 @@ from contextlib import ExitStack
 
 import pytest
 
-pytest.register_assert_rewrite("tests.worker.faults", "tests.worker.rig")
+from tests.worker.rig import Rig
 
-from tests.worker.rig import Rig  # noqa: E402
+pytest.register_assert_rewrite("tests.worker.faults")
 
 
 @pytest.fixture
