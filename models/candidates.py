@@ -9,7 +9,7 @@ from zlib import crc32
 
 from rapidfuzz.distance import DamerauLevenshtein
 
-from models.lexicon import ABUSIVE, COMMON, Lexicon, squeeze
+from models.lexicon import COMMON, Lexicon, squeeze
 from models.slurs import has_slur
 
 BUCKETS = 4096  # The tagger knows a candidate by a hash of its text.
@@ -64,21 +64,21 @@ def find_candidates(lexicon: Lexicon, word: str, altered: bool) -> tuple[Candida
     for text in texts:
         seen, books = listed.get(text, (0, 0))
         parts = text.split()
-        abuse = lexicon.abusiveness(text)
         about_candidate = [
             *(books >> book & 1 for book in range(DICTIONARIES)),
             *(way in ways.get(text, ()) for way in _WAYS),
             seen / (total + 0.5),
             log1p(seen) / 3,
             log1p(min(lexicon.counts.get(part, 0) for part in parts)) / 5,
-            abuse,
+            lexicon.abusiveness(text),
             DamerauLevenshtein.normalized_similarity(lower, text),
             min(len(parts) - 1, 4) / 2,
             squeeze(lower) == squeeze(text),
         ]
-        disguise = altered or text not in listed or (len(parts) == 1 and abuse >= ABUSIVE)
+        is_abusive = lexicon.is_abusive(text)
+        disguise = altered or text not in listed or (len(parts) == 1 and is_abusive)
         row = array("f", [crc32(text.encode()) % BUCKETS, *about_word, *about_candidate])
-        found.append(Candidate(text, disguise, abuse >= ABUSIVE, row.tobytes()))
+        found.append(Candidate(text, disguise, is_abusive, row.tobytes()))
     return tuple(found)
 
 
