@@ -102,3 +102,9 @@ def test_a_missing_topic_is_one_line(kafka_env):
 
 def test_a_post_given_as_a_file_gets_a_hint():
     assert "--text" in fails("send", "hello there")
+
+
+def test_a_filter_flag_keeps_the_configured_fields(kafka, settings_with_topics, monkeypatch):
+    monkeypatch.setenv("MODSTREAM_TEXT_FIELD", "body")
+    lines = '{"id": 1, "kind": "post", "body": "hello"}\n{"id": 2, "kind": "like"}\n'
+    assert succeeds("send", "-", "--filter", "kind == 'post'", input=lines).startswith("sent 1 post")

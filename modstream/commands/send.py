@@ -51,10 +51,10 @@ def send(
                 if " " in str(file)
                 else f"there is no file {file}"
             )
-    fields = (
-        _file_fields(id_field=id_field, text_field=text_field, author_field=author_field, filter=only)
-        or settings
-    )
+    fields = _file_fields(id_field=id_field, text_field=text_field, author_field=author_field) or settings
+    if only:
+        named = fields.model_dump(include=set(FieldSettings.model_fields), exclude_unset=True)
+        fields = _file_fields(**named | {"filter": only}) or fields
     bad_rows: list[BadRows] = []
 
     def rows() -> Iterator[tuple[Post, dict[str, Any]]]:
