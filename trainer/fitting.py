@@ -59,7 +59,7 @@ def fit(
             share = (number - 0.5) / len(steps)
             for group, rate in zip(groups, rates, strict=True):
                 group["lr"] = rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
-            with torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device)):
+            with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
                 losses = objective(to_batch(steps[number - 1]))
             _descend(objective, optimizers, torch.stack(list(losses.values())).sum())
 
@@ -90,7 +90,7 @@ def _descend(objective: nn.Module, optimizers: Sequence[torch.optim.Optimizer], 
         optimizer.step()
 
 
-def _has_bfloat16(device: torch.device) -> bool:
+def has_bfloat16(device: torch.device) -> bool:
     """Without hardware for it, bfloat16 is slower than float32."""
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported())
