@@ -1,19 +1,15 @@
 """One port for metrics, liveness and readiness."""
 
-import os
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-import structlog
 from aiohttp import web
 from prometheus_client import CollectorRegistry
 from prometheus_client.aiohttp import make_aiohttp_handler
 
-from models.errors import ModstreamError
 from stream.settings import Settings
-
-log = structlog.get_logger()
+from stream.web.listen import listen
 
 SILENT_SECONDS = 10.0
 
@@ -49,37 +45,33 @@ class Health:
         return self.why_not_live()
 
 
-@asynccontextmanager
-async def serve_health(
-    settings: Settings, health: Health, registry: CollectorRegistry
-) -> AsyncIterator[None]:
-    """Answers from the worker's own event loop, so that a blocked loop fails the probes too."""
+def add_probes(
+    app: web.Application,
+    registry: CollectorRegistry,
+    why_not_live: Callable[[], str | None],
+    why_not_ready: Callable[[], str | None],
+) -> None:
+    """They answer from the command's own event loop, so that a blocked loop fails the probes too."""
 
     async def live(_: web.Request) -> web.Response:
-        return _answer(health.why_not_live())
+        return _answer(why_not_live())
 
     async def ready(_: web.Request) -> web.Response:
-        return _answer(health.why_not_ready())
+        return _answer(why_not_ready())
 
-    app = web.Application()
     app.router.add_get("/metrics", make_aiohttp_handler(registry))
     app.router.add_get("/healthz", live)
     app.router.add_get("/readyz", ready)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, settings.http_host, settings.http_port).start()
-    except OSError as error:
-        why = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
-        raise ModstreamError(
-            f"cannot listen on {settings.http_host}:{settings.http_port} ({why}): "
-            "set MODSTREAM_HTTP_PORT, or MODSTREAM_HTTP_HOST"
-        ) from None
-    log.info("listening", host=settings.http_host, port=runner.addresses[0][1])
-    try:
+
+
+@asynccontextmanager
+async def serve_health(
+    settings: Settings, health: Health, registry: CollectorRegistry, default_port: int = 9400
+) -> AsyncIterator[None]:
+    app = web.Application()
+    add_probes(app, registry, health.why_not_live, health.why_not_ready)
+    async with listen(app, settings, default_port):
         yield
-    finally:
-        await runner.cleanup()
 
 
 def _answer(fault: str | None) -> web.Response:

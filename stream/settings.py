@@ -198,8 +198,6 @@ class WorkerSettings(BaseModel):
     )
     startup_timeout: float = Field(20, ge=0, description="Seconds for which a new worker waits for Kafka.")
     shutdown_timeout: float = Field(20, gt=0, description="Seconds that a stopping worker has to finish.")
-    http_host: str = Field("127.0.0.1", description="The address for metrics and health checks.")
-    http_port: int = Field(9400, ge=0, le=65535, description="Their port. 0 takes a free one.")
 
     @field_validator("start", mode="before")
     @classmethod
@@ -213,13 +211,68 @@ class WorkerSettings(BaseModel):
         return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-GROUPS = (KafkaSettings, TopicSettings, FieldSettings, ModelSettings, CacheSettings, WorkerSettings)
+class HttpSettings(BaseModel):
+    """Listening"""
+
+    http_host: str = Field("127.0.0.1", description="The address to listen on.")
+    http_port: int | None = Field(
+        None,
+        ge=0,
+        le=65535,
+        description="Unset: 9400 for worker, 9401 for trainer, 8080 for serve, 8081 for review. "
+        "0 takes a free one.",
+    )
+
+
+class TokenSettings(BaseModel):
+    """Access to serve and review"""
+
+    http_token: SecretStr | None = Field(
+        None, description="What a client must send. Unset: only loopback may be listened on."
+    )
+    http_token_file: FilePath | None = Field(None, description="A file with that token.")
+
+    @model_validator(mode="after")
+    def _read_token(self) -> Self:
+        self.http_token = _secret(self.http_token, self.http_token_file)
+        if self.http_token is not None and len(self.http_token.get_secret_value()) < 16:
+            raise ValueError("http_token needs at least 16 characters: try openssl rand -hex 16")
+        return self
+
+
+WORKER_GROUPS = (
+    KafkaSettings,
+    TopicSettings,
+    FieldSettings,
+    ModelSettings,
+    CacheSettings,
+    WorkerSettings,
+    HttpSettings,
+)
+GROUPS = (
+    KafkaSettings,
+    TopicSettings,
+    FieldSettings,
+    ModelSettings,
+    CacheSettings,
+    WorkerSettings,
+    HttpSettings,
+    TokenSettings,
+)
 # These have no flag, because any user of a machine can read a command line.
-SECRETS = ("kafka_password", "kafka_key_password", "redis_password")
+SECRETS = ("kafka_password", "kafka_key_password", "redis_password", "http_token")
 
 
 class Settings(
-    BaseSettings, KafkaSettings, TopicSettings, FieldSettings, ModelSettings, CacheSettings, WorkerSettings
+    BaseSettings,
+    KafkaSettings,
+    TopicSettings,
+    FieldSettings,
+    ModelSettings,
+    CacheSettings,
+    WorkerSettings,
+    HttpSettings,
+    TokenSettings,
 ):
     """All the groups. Once built, topic names have their prefix and passwords are read from their files."""
 

@@ -2,10 +2,10 @@ import typer
 
 from models.errors import ModstreamError
 from modstream.flags import with_settings
-from stream.settings import GROUPS, Settings
+from stream.settings import WORKER_GROUPS, Settings
 
 
-@with_settings(*GROUPS)
+@with_settings(*WORKER_GROUPS)
 def redrive(settings: Settings) -> None:
     """Put dead letters through the pipeline again, once each, say after a field setting is mended.
 

@@ -1,8 +1,8 @@
 from modstream.flags import with_settings
-from stream.settings import GROUPS, Settings
+from stream.settings import WORKER_GROUPS, Settings
 
 
-@with_settings(*GROUPS)
+@with_settings(*WORKER_GROUPS)
 def worker(settings: Settings) -> None:
     """Label the posts that arrive on Kafka, until stopped. Start more in the same group to share the work."""
     from stream.worker import run

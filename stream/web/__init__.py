@@ -1,0 +1,1 @@
+"""HTTP: what every listening command shares, and the commands that answer requests."""
