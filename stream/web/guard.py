@@ -24,7 +24,7 @@ def guard(settings: Settings, open_paths: Collection[str] = PROBES, *, browser: 
     token = settings.http_token.get_secret_value().encode() if settings.http_token else None
     if not token and not _is_loopback(settings.http_host):
         raise ModstreamError(
-            f"other machines can reach {settings.http_host!r}: set MODSTREAM_HTTP_TOKEN, or listen on 127.0.0.1"
+            f"other machines can reach {settings.http_host!r}: set MODSTREAM_HTTP_TOKEN, or use 127.0.0.1"
         )
     challenge = {"WWW-Authenticate": f'{"Basic" if browser else "Bearer"} realm="modstream"'}
 
