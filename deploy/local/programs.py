@@ -1,4 +1,4 @@
-"""Finds Kafka's jars and redis-server, and fetches them once into the user's cache."""
+"""Finds Kafka's jars and other programs, and fetches them once into the user's cache."""
 
 import hashlib
 import os
@@ -32,18 +32,25 @@ def kafka_classpath() -> str:
 
 
 def redis_server() -> str:
-    if installed := shutil.which("redis-server"):
+    if program := find_or_fetch("redis-server", package="redis-server"):
+        return program
+    raise ModstreamError(
+        "a local Redis needs redis-server: `apt-get install redis-server` or `brew install redis`"
+    )
+
+
+def find_or_fetch(name: str, package: str) -> str | None:
+    """A program from the PATH, or else from conda-forge. None if there is nothing to fetch it with."""
+    if installed := shutil.which(name):
         return installed
-    prefix = CACHE / "redis"
-    program = prefix / "bin" / "redis-server"
+    prefix = CACHE / name
+    program = prefix / "bin" / name
     if not program.exists():
         conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
         if not conda:
-            raise ModstreamError(
-                "a local Redis needs redis-server: `apt-get install redis-server` or `brew install redis`"
-            )
+            return None
         channel = ["--override-channels", "--channel", "conda-forge"]
-        run(conda, "create", "--quiet", "--yes", "--prefix", str(prefix), *channel, "redis-server")
+        run(conda, "create", "--quiet", "--yes", "--prefix", str(prefix), *channel, package)
     return str(program)
 
 
