@@ -139,7 +139,7 @@ class FieldSettings(BaseModel):
 class ModelSettings(BaseModel):
     """Model and policy"""
 
-    model: DirectoryPath | None = Field(None, description="A bundle's folder, in place of the shipped model.")
+    model: DirectoryPath | None = Field(None, description="A bundle's folder, in place of any release.")
     device: Literal["auto", "cpu", "cuda"] = Field(
         "auto", description="cpu, cuda, or auto for a GPU where there is one."
     )
@@ -148,6 +148,19 @@ class ModelSettings(BaseModel):
     )
     policy: FilePath | None = Field(
         None, description="A policy file. Unset: review at a risk of 0.5, and never block."
+    )
+
+
+class StoreSettings(BaseModel):
+    """Model store"""
+
+    model_store: str = Field(
+        "~/.local/share/modstream",
+        min_length=1,
+        description="A folder or an fsspec URL, such as s3://bucket/path, that trainer and workers share.",
+    )
+    keep_models: int = Field(
+        5, ge=1, description="How many of the newest bundles to keep, besides the current and previous ones."
     )
 
 
@@ -245,6 +258,7 @@ WORKER_GROUPS = (
     TopicSettings,
     FieldSettings,
     ModelSettings,
+    StoreSettings,
     CacheSettings,
     WorkerSettings,
     HttpSettings,
@@ -254,6 +268,7 @@ GROUPS = (
     TopicSettings,
     FieldSettings,
     ModelSettings,
+    StoreSettings,
     CacheSettings,
     WorkerSettings,
     HttpSettings,
@@ -269,6 +284,7 @@ class Settings(
     TopicSettings,
     FieldSettings,
     ModelSettings,
+    StoreSettings,
     CacheSettings,
     WorkerSettings,
     HttpSettings,

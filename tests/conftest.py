@@ -12,11 +12,12 @@ pytest.register_assert_rewrite("tests.tools")
 
 
 @pytest.fixture(autouse=True)
-def _no_outside_settings(monkeypatch):
-    """A developer's own settings must never point a test at their cluster."""
+def _no_outside_settings(monkeypatch, tmp_path_factory):
+    """A developer's own settings must never point a test at their cluster, nor a default at their store."""
     for name in list(os.environ):
         if name.upper().startswith("MODSTREAM_"):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("MODSTREAM_MODEL_STORE", str(tmp_path_factory.getbasetemp() / uuid.uuid4().hex))
 
 
 @pytest.fixture(scope="session")
