@@ -12,6 +12,7 @@ COMMANDS = {
     "demo": "Run the whole pipeline on made-up posts, with nothing else installed.",
     "score": "Label the posts in a file, or one post.",
     "worker": "Label the posts that arrive on Kafka.",
+    "serve": "Label posts over HTTP, as they are written.",
     "check": "Sample the input topics and show what a worker would make of them.",
     "topics": "Create the topics.",
     "send": "Put the posts in a file on the input topic.",

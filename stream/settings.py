@@ -253,6 +253,16 @@ class TokenSettings(BaseModel):
         return self
 
 
+class ServeSettings(BaseModel):
+    """Serve"""
+
+    http_queue: int = Field(
+        2000,
+        ge=1,
+        description="Posts that may wait for the model before a 429. A long text counts as several.",
+    )
+
+
 WORKER_GROUPS = (
     KafkaSettings,
     TopicSettings,
@@ -273,6 +283,7 @@ GROUPS = (
     WorkerSettings,
     HttpSettings,
     TokenSettings,
+    ServeSettings,
 )
 # These have no flag, because any user of a machine can read a command line.
 SECRETS = ("kafka_password", "kafka_key_password", "redis_password", "http_token")
@@ -289,6 +300,7 @@ class Settings(
     WorkerSettings,
     HttpSettings,
     TokenSettings,
+    ServeSettings,
 ):
     """All the groups. Once built, topic names have their prefix and passwords are read from their files."""
 
