@@ -36,10 +36,15 @@ class Calibration(BaseModel):
     span_above: float = 0.0  # The logit from which a word is marked.
 
 
-class Manifest(BaseModel):
+class Seal(BaseModel):
+    """What the manifest of every recipe's bundle has."""
+
     format_version: int = FORMAT_VERSION
     recipe: str
+    hashes: dict[str, str] = {}  # SHA-256 by file name.
+
+
+class Manifest(Seal):
     columns: tuple[str, ...] = COLUMNS
     shape: Shape
     calibration: Calibration = Calibration()
-    hashes: dict[str, str] = {}  # SHA-256 by file name.

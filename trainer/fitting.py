@@ -26,12 +26,18 @@ def fit(
     checkpoint: Path,
     plan: str,
     every: float = 120,
+    *,
+    seed: int = 0,
+    steady: bool = False,
+    is_enough: Callable[[int], bool] = lambda steps_taken: False,
 ) -> None:
     """Take each step once, saving `every` so many seconds.
 
     `objective` maps a batch to its losses by name.
     `plan` identifies the run: a checkpoint left by another plan is refused. The learning rates warm up to
-    those that the optimizers came with, and then fall to zero.
+    those that the optimizers came with, and then fall to zero, unless they are `steady`.
+    `is_enough` is asked after each step, and ends the run early. What it must remember belongs in the
+    objective's state.
     """
     parts: list[nn.Module | torch.optim.Optimizer] = [objective, *optimizers]
     rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
@@ -55,10 +61,10 @@ def fit(
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as progress:
         bar = progress.add_task("Training", total=len(steps), completed=done)
         for number in range(done + 1, len(steps) + 1):
-            torch.manual_seed(number)
+            torch.manual_seed(seed * len(steps) + number)
             share = (number - 0.5) / len(steps)
             for group, rate in zip(groups, rates, strict=True):
-                group["lr"] = rate * min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP))
+                group["lr"] = rate * (1 if steady else min(share / _WARM_UP, (1 - share) / (1 - _WARM_UP)))
             with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
                 losses = objective(to_batch(steps[number - 1]))
             _descend(objective, optimizers, torch.stack(list(losses.values())).sum())
@@ -66,16 +72,19 @@ def fit(
             for name, loss in losses.items():
                 recent[name] = 0.99 * recent.get(name, loss.item()) + 0.01 * loss.item()
             progress.advance(bar)
-            if number == len(steps) or time.monotonic() - saved_at > every:
+            done = len(steps) if is_enough(number) else number
+            if done == len(steps) or time.monotonic() - saved_at > every:
                 partial = checkpoint.with_suffix(".partial")
                 torch.save(
-                    {"plan": plan, "done": number, "states": [part.state_dict() for part in parts]}, partial
+                    {"plan": plan, "done": done, "states": [part.state_dict() for part in parts]}, partial
                 )
                 partial.replace(checkpoint)
                 saved_at = time.monotonic()
                 console.log(
                     f"Step {number}/{len(steps)}", *(f"{name} {loss:.3f}" for name, loss in recent.items())
                 )
+            if done == len(steps):
+                break
     objective.eval()
 
 

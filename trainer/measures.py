@@ -1,6 +1,6 @@
 """Figures over rows, each with a bootstrap interval. All are in percent."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,10 +31,16 @@ def average(values: Sequence[float]) -> Figure:
     return _bootstrap(np.mean, values)
 
 
-def f1(truth: Sequence[Any], found: Sequence[Any], averaging: str) -> Figure:
+def f1(
+    truth: Sequence[Any], found: Sequence[Any], averaging: str, weights: Sequence[float] | None = None
+) -> Figure:
+    """A row counts for its weight, or for 1."""
     codes = np.unique([*truth, *found], return_inverse=True)[1].tolist()
     return _bootstrap(
-        lambda *both: f1_score(*both, average=averaging), codes[: len(truth)], codes[len(truth) :]
+        lambda theirs, ours, counts: f1_score(theirs, ours, average=averaging, sample_weight=counts),
+        codes[: len(truth)],
+        codes[len(truth) :],
+        weights or [1] * len(truth),
     )
 
 
@@ -45,3 +51,17 @@ def auc(truth: Sequence[int], scores: Sequence[float]) -> Figure:
 def pooled_f1(right: Sequence[int], made: Sequence[int], wanted: Sequence[int]) -> Figure:
     """F1 over all rows' items, from each row's counts."""
     return _bootstrap(lambda r, m, w: 2 * r.sum() / max(m.sum() + w.sum(), 1), right, made, wanted)
+
+
+def normalization_f1(posts: Iterable[Iterable[tuple[str, str, str]]]) -> Figure:
+    """Lexnorm15's F1, from each token as it was written, as it was meant and as it was normalized.
+
+    As in the shared task's scorer, case is ignored, and emptying a token is not an edit.
+    """
+    right, made, wanted = [], [], []
+    for post in posts:
+        tokens = [[form.lower().strip() for form in token] for token in post]
+        right.append(sum(ours == meant not in (written, "") for written, meant, ours in tokens))
+        made.append(sum(ours not in (written, "") for written, _, ours in tokens))
+        wanted.append(sum(meant not in (written, "") for written, meant, _ in tokens))
+    return pooled_f1(right, made, wanted)
