@@ -10,7 +10,7 @@ from zlib import crc32
 from rapidfuzz.distance import DamerauLevenshtein
 
 from models.lexicon import COMMON, Lexicon, squeeze
-from models.slurs import has_slur
+from models.slurs import has_slur, is_reclaimed
 
 BUCKETS = 4096  # The tagger knows a candidate by a hash of its text.
 DICTIONARIES = 3
@@ -132,7 +132,7 @@ def _hides(lexicon: Lexicon, word: str, slur: str, altered: bool) -> bool:
     if word == slur:
         return altered
     if re.fullmatch("".join(f"{letter}+" for letter in map(re.escape, slur)), word):
-        return len(slur) > 4 or bool(_STRETCH.search(word))
+        return not is_reclaimed(slur) and (len(slur) > 4 or bool(_STRETCH.search(word)))
     letters_agree = all(
         ours == theirs or not ours.isalpha() for ours, theirs in zip(word, slur, strict=False)
     )

@@ -22,6 +22,10 @@ _WORD = re.compile(
     | (\S)\1{{0,63}}""",
     re.VERBOSE,
 )
+# Some symbols stand for a letter, and an apostrophe before these endings is grammar.
+_WEDGE = re.compile(r"(?<=[A-Za-z])(?!'(?i:s|t|d|m|ll|re|ve)\b)(?:[^\w\s*$@!|+]|_){1,3}(?=[A-Za-z])")
+_WEDGED = re.compile(rf"(?<![A-Za-z])[A-Za-z]{{1,20}}+(?:{_WEDGE.pattern}[A-Za-z]{{1,20}}+){{1,4}}")
+_WORTH_HIDING = 0.6
 _ACCENTED = re.compile(r"[A-Za-z'-]*(?:[À-ž\u0300-\u0328][A-Za-z'-]*){1,2}")
 _APOSTROPHES = str.maketrans("‘’", "''")
 
@@ -80,6 +84,8 @@ def read(text: str, vocabulary: Vocabulary) -> Reading:
         ]
     reading = Reading(text, folded, places, words)
     _mend_split_words(reading, vocabulary)
+    if _WEDGE.search(plain):
+        _mend_wedged_words(reading, vocabulary)
     return reading
 
 
@@ -102,6 +108,22 @@ def _mend_split_words(reading: Reading, vocabulary: Vocabulary) -> None:
                 words[left : left + 2] = [vocabulary.word("".join(halves), True)]
                 places[left : left + 2] = [(places[left][0], places[left + 1][1])]
                 limit = left
+
+
+def _mend_wedged_words(reading: Reading, vocabulary: Vocabulary) -> None:
+    """Read "id~iot" as one word, whatever symbols or emoji are wedged in, if that word is abusive."""
+    lexicon, text = vocabulary.lexicon, reading.folded.text
+    starts = {start: index for index, (start, _) in enumerate(reading.places)}
+    ends = {end: index for index, (_, end) in enumerate(reading.places)}
+    for match in reversed(list(_WEDGED.finditer(text))):
+        parts = _WEDGE.split(match[0])
+        whole = "".join(parts).lower()
+        is_hidden = lexicon.abuse.get(whole, 0) >= _WORTH_HIDING and whole in lexicon.writable
+        is_spelling = all(len(part) > 2 and part.lower() in lexicon.writable for part in parts)  # "dumb-ass"
+        if is_hidden and not is_spelling and match.start() in starts and match.end() in ends:
+            span = slice(starts[match.start()], ends[match.end()] + 1)
+            reading.words[span] = [vocabulary.word("".join(parts), True)]
+            reading.places[span] = [match.span()]
 
 
 def _belong_together(lexicon: Lexicon, left: str, right: str) -> bool:

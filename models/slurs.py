@@ -9,6 +9,11 @@ _SLUR = re.compile(
 )
 
 
+def is_reclaimed(slur: str) -> bool:
+    """A spelling that those whom it names use among themselves."""
+    return re.search(r"gg(?:a|ah|uh)s?$", slur) is not None
+
+
 def has_slur(text: str) -> bool:
     """`text` is in lower case."""
     return _SLUR.search(text) is not None

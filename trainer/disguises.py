@@ -73,6 +73,15 @@ def _drop(word: str, rng: Random) -> str:
     return _inside(word, rng, lambda _: "") if len(word) > 3 else word
 
 
+def _insert(word: str, rng: Random) -> str:
+    return _inside(word, rng, lambda letter: letter + rng.choice("aehiouwxy"))
+
+
+def _twice(word: str, rng: Random) -> str:
+    """Two tricks in one word."""
+    return rng.choice([_leet, _stretch, _by_sound])(rng.choice([_drop, _swap, _by_sound])(word, rng), rng)
+
+
 def _swap(word: str, rng: Random) -> str:
     index = rng.randrange(1, len(word) - 1)
     return word[:index] + word[index + 1] + word[index] + word[index + 2 :]
@@ -127,7 +136,7 @@ def _strike_through(word: str, rng: Random) -> str:
 
 
 TRAINED: list[Disguise] = [_leet, _leet, _leet, _mask_one, _mask_one, _drop, _swap, _stretch, _stretch]
-TRAINED += [_space_out, _split, _odd_capitals, _by_sound, _look_alike]
+TRAINED += [_space_out, _split, _odd_capitals, _by_sound, _look_alike, _insert, _twice]
 # Evaluation alone uses these, to measure disguises that the model has not been shown.
 HELD_OUT: list[Disguise] = [_slip, _punctuate, _without_vowels, _fancy_font, _strike_through]
 

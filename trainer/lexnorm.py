@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 
 from models.slurs import has_slur
 from models.verdict import Edit
@@ -15,6 +16,13 @@ _RAREST_REWRITE = 0.02  # Of a word's uses.
 Rewrites = dict[str, list[tuple[str, int, int]]]
 
 
+def read_posts(corpus: Corpus) -> list[Example]:
+    """The older set leaves abbreviations alone, so what it does not edit is not taken to be right."""
+    return [to_example(row) for row in corpus.rows("lexnorm15", "train")] + [
+        replace(to_example(row), all_edits=False) for row in corpus.rows("lexnorm12", "all")
+    ]
+
+
 def to_example(row: Row) -> Example:
     edits: list[Edit] = []
     start = 0
@@ -25,10 +33,10 @@ def to_example(row: Row) -> Example:
     return Example(" ".join(row["input"]), edits=edits, all_edits=True)
 
 
-def read_dictionaries(corpus: Corpus) -> dict[tuple[str, str], int]:
+def read_dictionaries(corpus: Corpus, names: Iterable[str] = _DICTIONARIES) -> dict[tuple[str, str], int]:
     """For each pair of a spelling and its meaning, a bit for each dictionary that lists it."""
     pairs: dict[tuple[str, str], int] = defaultdict(int)
-    for bit, name in enumerate(_DICTIONARIES):
+    for bit, name in enumerate(names):
         for row in corpus.rows(name, "all"):
             written, meant = " ".join(row["input"]).lower(), " ".join(row["output"]).lower().strip()
             is_plain = meant.replace(" ", "").replace("'", "").isalpha() and meant.isascii()
@@ -49,11 +57,11 @@ def learn_rewrites(
     seen: Counter[tuple[str, str]] = Counter()
     kept: Counter[str] = Counter()
     for example in examples:
-        kept.update(example.text.lower().split())
+        kept.update(example.text.lower().split() if example.all_edits else ())
         for edit in example.edits:
             written = example.text[edit["start"] : edit["end"]].lower()
             if edit["to"]:
-                kept[written] -= 1
+                kept[written] -= example.all_edits
                 seen[written, edit["to"]] += 1
     rewrites = defaultdict(list)
     for written, meant in sorted({*seen, *dictionary}):

@@ -68,9 +68,10 @@ class Objective(nn.Module):
 
     views: Tensor
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, normalizes: bool = True) -> None:
         super().__init__()
         self.network = network
+        self.normalizes = normalizes
         self.register_buffer("views", nn.init.orthogonal_(torch.empty(network.shape.width, _PROJECTION)))
         self.discriminator = nn.Sequential(nn.Linear(_PROJECTION, 32), nn.GELU(), nn.Linear(32, 1))
 
@@ -78,7 +79,7 @@ class Objective(nn.Module):
         """The weighted losses by name. A batch without labels is normalization's turn: no deep layers."""
         shared, early, contexts = self.network.early(batch.tokens, batch.lengths)
         losses = {}
-        if len(batch.owners):
+        if self.normalizes and len(batch.owners):
             (logits,) = self.network.rank(
                 contexts.flatten(0, 1)[batch.word_places[batch.owners]], batch.candidates
             )
@@ -94,6 +95,8 @@ class Objective(nn.Module):
             # The early heads stand in for the late ones on every score, labelled or not.
             losses["imitation"] = _IMITATION * head_loss(early, _chances(late.detach())) / _POSTS
             losses["spans"] = _SPANS * _span_loss(marks.flatten()[batch.word_places], batch.marks) / _POSTS
+        if not self.normalizes:
+            return losses
 
         view = shared @ self.views
         guess = self.discriminator(reverse_gradient(mean(view, batch.lengths))).float()

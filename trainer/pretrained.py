@@ -1,14 +1,19 @@
 """Start the network from a pretrained BERT: the shared layer from its first, the deep ones from the rest."""
 
+from pathlib import Path
+
 import torch
 from tokenizers import Tokenizer
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
+from models.bundle import MANIFEST, WEIGHTS, Bundle
 from models.errors import ModstreamError
 from models.manifest import Shape
 from models.network import Network
+from models.torch_engine import load_network
 
+_BERTS_PARTS = ("subwords.", "positions.", "norm.", "shared.", "deep.")
 _LAYER_PARTS = {
     "mix": "attention.output.dense",
     "mix_norm": "attention.output.LayerNorm",
@@ -19,7 +24,17 @@ _LAYER_PARTS = {
 
 
 def start_from(encoder: str) -> tuple[Network, Tokenizer, set[str]]:
-    """`encoder` is a model's name or folder. Also returns the names of the parameters that came from it."""
+    """`encoder` is a model's name or folder, or a bundle. Also returns the names of BERT's parameters."""
+    if (Path(encoder) / MANIFEST).exists():
+        bundle = Bundle.open(Path(encoder))
+        network = load_network(bundle.folder / WEIGHTS, bundle.manifest.shape).requires_grad_()
+        tokenizer = bundle.vocabulary().tokenizer
+    else:
+        network, tokenizer = _from_bert(encoder)
+    return network, tokenizer, {name for name in network.state_dict() if name.startswith(_BERTS_PARTS)}
+
+
+def _from_bert(encoder: str) -> tuple[Network, Tokenizer]:
     logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         bert = AutoModel.from_pretrained(encoder)
@@ -52,4 +67,4 @@ def start_from(encoder: str) -> tuple[Network, Tokenizer, set[str]]:
             }
     network = Network(shape)
     network.load_state_dict(ours, strict=False)
-    return network, tokenizer, set(ours)
+    return network, tokenizer

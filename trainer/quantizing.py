@@ -5,7 +5,7 @@ Activation ranges are fixed here, or taken token by token, so that a score never
 """
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -129,14 +129,22 @@ def _input_peaks(network: Network, samples: Iterable[Batch]) -> dict[nn.Module, 
         seen = inputs[0].abs().amax(dim=(0, 1))
         peaks[module] = torch.maximum(seen, peaks.get(module, seen))
 
-    hooks = [
-        module.register_forward_pre_hook(watch) for module in network.modules() if isinstance(module, Dense)
-    ]
+    observe(network, [module for module in network.modules() if isinstance(module, Dense)], watch, samples)
+    return peaks
+
+
+def observe(
+    network: Network,
+    modules: Iterable[nn.Module],
+    watch: Callable[[nn.Module, tuple[Tensor, ...]], None],
+    samples: Iterable[Batch],
+) -> None:
+    """Take `samples` through the whole network, showing `watch` what goes into each of `modules`."""
+    hooks = [module.register_forward_pre_hook(watch) for module in modules]
     for batch in samples:
         network.late(network.early(batch.tokens, batch.lengths)[0], batch.lengths)
     for hook in hooks:
         hook.remove()
-    return peaks
 
 
 def _quantize_rows(weight: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,9 +5,11 @@ from hashlib import sha256
 from itertools import chain
 from pathlib import Path
 from random import Random
+from typing import NamedTuple
 
 import torch
 from tokenizers import Tokenizer
+from torch import nn
 
 from models.bundle import MANIFEST, Bundle
 from models.errors import ModstreamError
@@ -23,12 +25,15 @@ from trainer.fitting import console, fit
 from trainer.lessons import Lesson, collate, group, to_lesson
 from trainer.losses import Objective
 from trainer.material import LEXNORM, SHARES, Material, cycle, draw, gather
+from trainer.narrowing import narrow
 from trainer.pretrained import start_from
+from trainer.teaching import distil_detoxify, spread_aggression
 from trainer.word_counts import learn_lexicon
 
 CHECKPOINT = "checkpoint.pt"
 _MOST_EPOCHS = 4
 _RANGE_POSTS = 400  # From which the int8 ranges are taken.
+_NARROWING_POSTS = 1000
 _DEV_POSTS = 50  # For each unit of a set's share.
 _BATCH_TOKENS = 1920
 _FOLDS = 5
@@ -37,16 +42,26 @@ _WARM_START = 0.25  # The part of normalization's batches that comes before any 
 _PRETRAINED_RATE, _SUBWORD_RATE, _NEW_RATE = 1.2e-4, 3e-4, 1e-3
 
 
-def train(corpus: Corpus, out: Path, encoder: str, posts: int) -> Bundle:
+class Recipe(NamedTuple):
+    encoder: str  # A pretrained BERT's name or folder, or a bundle's folder.
+    posts: int
+    feed_forward: int
+    teacher: str | None
+    normalizes: bool = True  # False only to measure what joint training gives.
+
+
+def train(corpus: Corpus, out: Path, recipe: Recipe) -> Bundle:
     """Fit, export and calibrate. A run that was stopped goes on from the checkpoint in `out`."""
     if (out / MANIFEST).exists() and not (out / CHECKPOINT).exists():
         raise ModstreamError(f"{out} holds a bundle already; give --out another folder")
     console.log("Reading the data")
     material = gather(corpus)
-    posts = min(posts, sum(map(len, material.train.values())) * _MOST_EPOCHS)
+    posts = min(recipe.posts, sum(map(len, material.train.values())) * _MOST_EPOCHS)
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     out.mkdir(parents=True, exist_ok=True)
-    network, vocabulary = fit_network(corpus, material, encoder, posts, out / CHECKPOINT, device)
+    network, vocabulary = fit_network(
+        corpus, material, recipe._replace(posts=posts), out / CHECKPOINT, device
+    )
     bundle = finish(network, vocabulary, material, out)
     (out / CHECKPOINT).unlink()
     return bundle
@@ -67,15 +82,25 @@ def finish(network: Network, vocabulary: Vocabulary, material: Material, out: Pa
 
 
 def fit_network(
-    corpus: Corpus, material: Material, encoder: str, posts: int, checkpoint: Path, device: torch.device
+    corpus: Corpus, material: Material, recipe: Recipe, checkpoint: Path, device: torch.device
 ) -> tuple[Network, Vocabulary]:
     torch.manual_seed(0)
     rng = Random(0)
-    network, tokenizer, pretrained = start_from(encoder)
+    network, tokenizer, pretrained = start_from(recipe.encoder)
     console.log("Counting words")
-    vocabulary, normalizing = _learn_normalization(corpus, material, tokenizer, posts, rng)
-    console.log(f"Reading {posts:,} posts")
-    classifying = _lessons(draw(material.train, posts, vocabulary.lexicon, rng), vocabulary, rng)
+    vocabulary, normalizing = _learn_normalization(corpus, material, tokenizer, recipe.posts, rng)
+    taught = {name: list(examples) for name, examples in material.train.items()}
+    spread_aggression(taught)
+    if recipe.teacher:
+        distil_detoxify(taught, recipe.teacher)
+    console.log(f"Reading {recipe.posts:,} posts")
+    classifying = _lessons(draw(taught, recipe.posts, vocabulary.lexicon, rng), vocabulary, rng)
+    samples = group(classifying[:: len(classifying) // _NARROWING_POSTS + 1], _BATCH_TOKENS, rng)
+    cpu = torch.device("cpu")
+    network = narrow(network, recipe.feed_forward, (collate(some, vocabulary, cpu) for some in samples))
+    if not recipe.normalizes:
+        normalizing = []
+        nn.init.constant_(network.tagger.out.bias, -100)  # It never edits.
 
     turns = group(normalizing, _BATCH_TOKENS, rng)
     warm = int(_WARM_START * len(turns))
@@ -85,7 +110,7 @@ def fit_network(
     plan = sha256(network.shape.model_dump_json().encode())
     for step in steps:
         plan.update(b"".join(word.tokens for word in step[0].words))
-    objective = Objective(network).to(device)
+    objective = Objective(network, recipe.normalizes).to(device)
     optimizers = _optimizers(objective, pretrained)
     fit(
         objective,

@@ -127,16 +127,16 @@ def _everyday(row: Row) -> Labels:
 
 _BOTH = ("train", "dev")
 SOURCES = {
-    "olid": Source(("train",), _olid, 34),
-    "trac1": Source(_BOTH, _trac, 32),
+    "olid": Source(("train",), _olid, 30),
+    "trac1": Source(_BOTH, _trac, 26),
     "solid_train_b": Source(("train",), _solid, 16),
     "hsol": Source(("train",), _hsol, 6),
-    "ktc": Source(("train",), _jigsaw, 26),
-    "ktc_binary": Source(("train",), lambda row: _toxic(row["toxic"]), 2),
-    "wiki_context_toxicity": Source(("all",), lambda row: _toxic(row["label"]), 2),
-    "toxic_spans": Source(_BOTH, lambda row: {"offensive": 0.9}, 12),
+    "ktc": Source(("train",), _jigsaw, 38),
+    "ktc_binary": Source(("train",), lambda row: _toxic(row["toxic"]), 5),
+    "wiki_context_toxicity": Source(("all",), lambda row: _toxic(row["label"]), 4),
+    "toxic_spans": Source(_BOTH, lambda row: {"offensive": 0.9}, 9),
     "paradetox": Source(("all",), lambda row: {"offensive": 1}, 2),
-    "dynahate": Source(_BOTH, lambda row: _hate(row["label"] == "hate", row), 42),
+    "dynahate": Source(_BOTH, lambda row: _hate(row["label"] == "hate", row), 38),
     "hatemojibuild": Source(_BOTH, lambda row: _hate(row["label"], row), 6),
     "toxigen_annotated": Source(("all",), lambda row: _hate(row["label"] == "hate", row), 6),
     "measuring_hate_speech": Source(("all",), lambda row: _hate(row["hate_majority"], row, 0.8), 8),
@@ -144,9 +144,10 @@ SOURCES = {
     "cad": Source(_BOTH, _cad, 10),
     "edos": Source(_BOTH, _edos, 6),
     "convabuse": Source(_BOTH, _convabuse, 4),
-    "goemotions": Source(_BOTH, _everyday, 18),
+    "goemotions": Source(_BOTH, _everyday, 20),
     "tweeteval_emoji": Source(_BOTH, _everyday, 10),
     "tweeteval_sentiment": Source(("dev",), _everyday, 2),
     "tweeteval_emotion": Source(_BOTH, _everyday, 1.5),
     "tweeteval_irony": Source(_BOTH, _everyday, 2),
 }
+EVERYDAY = {name for name, source in SOURCES.items() if source.labels is _everyday}

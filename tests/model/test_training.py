@@ -34,7 +34,22 @@ def encoder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def bundle(tmp_path_factory, data, encoder):
     out = tmp_path_factory.mktemp("bundle")
-    done = modstream("train", "serving", "--data", data, "--out", out, "--encoder", encoder, "--limit", "60")
+    done = modstream(
+        "train",
+        "serving",
+        "--data",
+        data,
+        "--out",
+        out,
+        "--encoder",
+        encoder,
+        "--limit",
+        "60",
+        "--teacher",
+        "none",
+        "--feed-forward",
+        "48",
+    )
     assert done.returncode == 0, done.stderr
     return out
 

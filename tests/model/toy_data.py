@@ -54,6 +54,7 @@ def write_data(folder):
     rng = Random(0)
     splits = [(name, split) for name, source in SOURCES.items() for split in source.splits]
     splits += [(name, split) for name, some in _TESTS.items() for split in some] + [("lexnorm15", "train")]
+    splits += [("lexnorm12", "all")]
     for name, split in splits:
         write_split(folder, name, split, [_row(name, index % 2, rng) for index in range(60)])
     for name in ("dict_slang_ekphrasis", "dict_unimelb", "dict_utdallas"):

@@ -26,11 +26,11 @@ def fill(template: Example, times: int, rng: Random) -> list[Example]:
 
     def draw() -> str:
         text = re.sub(r"\(([^()]*)\)", lambda match: rng.choice(match[1].split("|")), template.text)
-        return " ".join(re.sub(r"\{(\w+)\}", lambda match: rng.choice(_slots()[match[1]]), text).split())
+        return " ".join(re.sub(r"\{(\w+)\}", lambda match: rng.choice(slots()[match[1]]), text).split())
 
     return [Example(text, template.labels) for text in dict.fromkeys(draw() for _ in range(times))]
 
 
 @cache
-def _slots() -> dict[str, list[str]]:
+def slots() -> dict[str, list[str]]:
     return tomllib.loads((_FOLDER / "slots.toml").read_text("utf-8"))
