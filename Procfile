@@ -1,1 +1,2 @@
 worker: modstream worker
+review: modstream review

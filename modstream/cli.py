@@ -13,6 +13,7 @@ COMMANDS = {
     "score": "Label the posts in a file, or one post.",
     "worker": "Label the posts that arrive on Kafka.",
     "serve": "Label posts over HTTP, as they are written.",
+    "review": "Serve the page on which moderators judge flagged posts.",
     "check": "Sample the input topics and show what a worker would make of them.",
     "topics": "Create the topics.",
     "send": "Put the posts in a file on the input topic.",

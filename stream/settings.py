@@ -263,6 +263,23 @@ class ServeSettings(BaseModel):
     )
 
 
+class ReviewSettings(BaseModel):
+    """Review page"""
+
+    review_dir: Path | None = Field(
+        None, description="A folder on a local disk, for the queue. Unset: review, in a local model store."
+    )
+    review_megabytes: int = Field(
+        500, ge=1, description="The queue's size, past which new posts wait in Kafka."
+    )
+    review_sample: float = Field(
+        0.02, ge=0, le=1, description="The largest share of allowed posts to show as checks. 0: none."
+    )
+    review_user_header: str | None = Field(
+        None, description="The header in which your sign-in proxy names the moderator. Unset: the page asks."
+    )
+
+
 WORKER_GROUPS = (
     KafkaSettings,
     TopicSettings,
@@ -284,6 +301,7 @@ GROUPS = (
     HttpSettings,
     TokenSettings,
     ServeSettings,
+    ReviewSettings,
 )
 # These have no flag, because any user of a machine can read a command line.
 SECRETS = ("kafka_password", "kafka_key_password", "redis_password", "http_token")
@@ -301,6 +319,7 @@ class Settings(
     HttpSettings,
     TokenSettings,
     ServeSettings,
+    ReviewSettings,
 ):
     """All the groups. Once built, topic names have their prefix and passwords are read from their files."""
 
