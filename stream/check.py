@@ -12,6 +12,7 @@ from rich.text import Text
 from models.errors import ModstreamError
 from stream import recent
 from stream.events import FLAGGED, Event
+from stream.following import released_labeller
 from stream.labeller import Labeller
 from stream.printable import printable
 from stream.settings import Settings
@@ -29,13 +30,14 @@ def check(settings: Settings, count: int, shown: int, policy: Path | None, model
     if not records:
         raise ModstreamError(f"there are no records on {topics} yet")
     settings = settings.model_copy(update={"redis_url": None})
-    ours = Labeller.from_settings(settings)
-    changes = {name: path for name, path in (("policy", policy), ("model", model)) if path}
-    theirs = Labeller.from_settings(settings.model_copy(update=changes)) if changes else None
+    ours, note = _as_a_worker_would(settings)
+    changed = settings.model_copy(update={"policy": policy or settings.policy, "model": model})
+    theirs = Labeller.from_settings(changed, None if model else ours.moderator) if policy or model else None
 
     found = survey((record.value for record in records), settings)
     events = ours.label(found.posts).events
-    console.print(f"Read {found.records:,} recent records of {topics}.\n")
+    console.print(f"Read {found.records:,} recent records of {topics}.")
+    console.print(f"The model is {ours.moderator.version}{note}.\n", soft_wrap=True)
     if found.fields:
         console.print(_fields(found, settings), "")
     console.print(_outcomes(found, events))
@@ -46,6 +48,14 @@ def check(settings: Settings, count: int, shown: int, policy: Path | None, model
     elif shown and (flagged := [event for event in events if event["decision"] in FLAGGED]):
         console.print("\nFlagged, riskiest first:")
         EventTable(console).add(sorted(flagged, key=lambda event: -event.get("risk", 1))[:shown])
+
+
+def _as_a_worker_would(settings: Settings) -> tuple[Labeller, str]:
+    """A check comes before the topics are made, or from a machine that has no way to the store."""
+    try:
+        return released_labeller(settings), ""
+    except ModstreamError as error:
+        return Labeller.from_settings(settings), f", the shipped one, since no release could be had ({error})"
 
 
 def _fields(found: Survey, settings: Settings) -> Table:

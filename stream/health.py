@@ -29,8 +29,11 @@ class Health:
         """A broker answered this member of the group."""
         self._reached_at = self._clock()
 
+    def stalled_seconds(self) -> float:
+        return self._clock() - self._progressed_at
+
     def why_not_live(self) -> str | None:
-        stalled = self._clock() - self._progressed_at
+        stalled = self.stalled_seconds()
         return (
             f"work is waiting, and none was done for {stalled:.0f} s"
             if stalled > self._stall_timeout

@@ -42,7 +42,7 @@ class Labelled:
 
 
 class Labeller:
-    """For one thread at a time."""
+    """For one thread at a time, though any may replace `moderator`. A batch keeps one model throughout."""
 
     def __init__(self, moderator: Moderator, policy_file: PolicyFile, cache: "Cache | None" = None) -> None:
         self.moderator = moderator
@@ -50,15 +50,19 @@ class Labeller:
         self.cache = cache
 
     @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        """Raises ModstreamError for a bad model or policy, but not for Redis being down."""
+    def from_settings(cls, settings: Settings, moderator: Moderator | None = None) -> Self:
+        """Without `moderator`, on the pinned or the shipped model.
+
+        Raises ModstreamError for a bad model or policy, but not for Redis being down.
+        """
         policy_file = PolicyFile(settings.policy)
         cache = None
         if settings.redis_url:
             from stream.cache import Cache
 
             cache = Cache(settings)
-        return cls(Moderator.load(settings.model, settings.device, settings.threads), policy_file, cache)
+        moderator = moderator or Moderator.load(settings.model, settings.device, settings.threads)
+        return cls(moderator, policy_file, cache)
 
     @property
     def policy(self) -> Policy:
@@ -66,9 +70,21 @@ class Labeller:
 
     def label(self, posts: Sequence[Post], sources: Sequence[Source] | None = None) -> Labelled:
         """One event for each post, in order. Blocks. Raises ModelBroken."""
+        return _Batch(self.moderator, self.policy_file.refresh(), self.cache).label(posts, sources)
+
+
+@dataclass(frozen=True)
+class _Batch:
+    """What must not change while a batch is labelled."""
+
+    moderator: Moderator
+    policy: Policy
+    cache: "Cache | None"
+
+    def label(self, posts: Sequence[Post], sources: Sequence[Source] | None) -> Labelled:
         started = perf_counter()
         result = Labelled()
-        model, policy = self.moderator.version, self.policy_file.refresh()
+        model, policy = self.moderator.version, self.policy
         verdicts = self._verdicts([post["text"] for post in posts], result)
         rulings = {text: policy.decide(text, verdict) for text, verdict in verdicts.items()}
         rulings |= self._excuse_allowed_terms(policy, verdicts, rulings, result)

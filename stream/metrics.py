@@ -1,5 +1,6 @@
 """Every metric of the worker. Each description says what to do about the value, and is its documentation."""
 
+import threading
 from collections import Counter as Tally
 from typing import get_args
 
@@ -12,8 +13,8 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10,
 _SIZES = tuple(2**power for power in range(13))
 
 
-class Metrics:
-    """Safe to update from any thread. A post that is delivered again is counted again."""
+class LabellingMetrics:
+    """Of any process that labels posts. Safe to update from any thread. A repeated post is counted again."""
 
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
@@ -24,36 +25,8 @@ class Metrics:
             "change of model or policy.",
             "decision",
         )
-        self.dead_letters = self._counter(
-            "dead_letters", "Records that could not be read. Read their reasons, mend the cause and redrive."
-        )
-        self.skipped = self._counter(
-            "skipped",
-            "Tombstones and filtered records. If nearly all are filtered, check the filter.",
-            "kind",
-        )
-        self.deleted_unread = self._counter(
-            "deleted_unread",
-            "Offsets that retention removed before they were read, so never moderated. Alert on any; add "
-            "workers or keep the input longer.",
-        )
-        self.lag = self._gauge(
-            "lag",
-            "Offsets not yet delivered. If it grows, add workers, up to one a partition.",
-            "topic",
-            "partition",
-        )
-        self.partitions = self._gauge(
-            "partitions", "Partitions that this worker has. At 0 it is a spare: add partitions to use it."
-        )
-        self.rebalances = self._counter(
-            "rebalances", "Assignments received. If it climbs with no deploy, look for workers that restart."
-        )
         self.batch_size = self._histogram(
             "batch_size", "Records in a batch. Always at the limit means that the worker is behind.", _SIZES
-        )
-        self.batch_seconds = self._histogram(
-            "batch_seconds", "Time from reading a batch to its delivery. If high, see the stages.", _SECONDS
         )
         self.stage_seconds = self._histogram(
             "stage_seconds",
@@ -73,6 +46,9 @@ class Metrics:
         self.cache_hits = self._counter(
             "cache_hits", "Posts answered by Redis. If it stays near 0, the cache can be turned off."
         )
+        self.cache_configured = self._gauge(
+            "cache_configured", "1 if Redis is set. Alert when this is 1 and the cache is not up."
+        )
         self.cache_up = self._gauge(
             "cache_up",
             "1 if Redis is set and last answered. At 0 the results are the same, but repeats cost more.",
@@ -83,16 +59,26 @@ class Metrics:
         )
         self.model = self._gauge(
             "model_info",
-            "Always 1. The labels should be the same on every worker, except during a deploy.",
+            "Always 1. The labels should be the same on every worker, except during a deploy or a release.",
             "model",
             "engine",
             "policy",
         )
+        self.model_swaps = self._counter(
+            "model_swaps", "Changes of model since the start. If decisions shift after one, roll it back."
+        )
+        self.releases_refused = self._counter(
+            "releases_refused", "Releases that could not be fetched, verified or run. The log says why."
+        )
+        self.release_behind = self._gauge(
+            "release_behind",
+            "1 while the newest release is refused or cannot be read, and an older model serves. Mend the "
+            "store, or roll back.",
+        )
+        self._describing = threading.Lock()
         self._versions: tuple[str, ...] = ()
         for decision in get_args(Decision):
             self.posts.labels(decision)
-        for kind in ("tombstone", "filtered"):
-            self.skipped.labels(kind)
 
     def count(self, labelled: Labelled) -> None:
         for decision, count in Tally(event["decision"] for event in labelled.events).items():
@@ -105,13 +91,16 @@ class Metrics:
         self.cache_hits.inc(labelled.cache_hits)
 
     def describe(self, labeller: Labeller) -> None:
+        self.cache_configured.set(labeller.cache is not None)
         self.cache_up.set(bool(labeller.cache and labeller.cache.up))
         self.policy_refused.set(labeller.policy_file.refused)
-        versions = (labeller.moderator.version, labeller.moderator.engine_name, labeller.policy.version)
-        if versions != self._versions:
-            self._versions = versions
-            self.model.clear()
-            self.model.labels(*versions).set(1)
+        with self._describing:
+            moderator = labeller.moderator
+            versions = (moderator.version, moderator.engine_name, labeller.policy.version)
+            if versions != self._versions:
+                self._versions = versions
+                self.model.clear()
+                self.model.labels(*versions).set(1)
 
     def _counter(self, name: str, advice: str, *labels: str) -> Counter:
         return Counter(f"modstream_{name}", advice, labels, registry=self.registry)
@@ -121,3 +110,50 @@ class Metrics:
 
     def _histogram(self, name: str, advice: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
         return Histogram(f"modstream_{name}", advice, labels, registry=self.registry, buckets=buckets)
+
+
+class Metrics(LabellingMetrics):
+    """The worker's."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dead_letters = self._counter(
+            "dead_letters", "Records that could not be read. Read their reasons, mend the cause and redrive."
+        )
+        self.skipped = self._counter(
+            "skipped",
+            "Tombstones and filtered records. If nearly all are filtered, check the filter.",
+            "kind",
+        )
+        self.deleted_unread = self._counter(
+            "deleted_unread",
+            "Offsets that retention removed before they were read, so never moderated. Alert on any; add "
+            "workers or keep the input longer.",
+        )
+        self.lag = self._gauge(
+            "lag",
+            "Offsets not yet delivered. If it grows, add workers, up to one a partition.",
+            "topic",
+            "partition",
+        )
+        self.lag_seconds = self._gauge(
+            "lag_seconds",
+            "How far behind the slowest partition is, by its records' timestamps. Posts wait about this long "
+            "to be moderated: if it grows, add workers.",
+        )
+        self.stalled_seconds = self._gauge(
+            "stalled_seconds",
+            "Time since a batch was delivered or there was nothing to do. A few seconds are usual. If it "
+            "grows, look at the brokers, and then restart the worker.",
+        )
+        self.partitions = self._gauge(
+            "partitions", "Partitions that this worker has. At 0 it is a spare: add partitions to use it."
+        )
+        self.rebalances = self._counter(
+            "rebalances", "Assignments received. If it climbs with no deploy, look for workers that restart."
+        )
+        self.batch_seconds = self._histogram(
+            "batch_seconds", "Time from reading a batch to its delivery. If high, see the stages.", _SECONDS
+        )
+        for kind in ("tombstone", "filtered"):
+            self.skipped.labels(kind)

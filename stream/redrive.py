@@ -6,7 +6,9 @@ from dataclasses import dataclass, replace
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from stream import kafka, logs, startup
+from stream.following import released_labeller
 from stream.lifetime import Lifetime
+from stream.metrics import Metrics
 from stream.outputs import read_dead_letter
 from stream.settings import Settings
 from stream.sink import Sink, open_sink
@@ -33,7 +35,7 @@ def redrive(settings: Settings) -> Redriven:
     kafka.preflight(settings, startup.output_topics(settings))
     count = next(topic.partitions for topic in describe_topics(settings) if topic.name == settings.dead_topic)
     max_bytes = startup.message_limit(settings)
-    pipeline = Pipeline(settings, max_bytes)
+    pipeline = Pipeline(settings, max_bytes, released_labeller(settings), Metrics())
     lifetime = Lifetime(settings.shutdown_timeout)
     result = Redriven()
 

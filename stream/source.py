@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from time import monotonic
+from time import monotonic, time
 from typing import Any
 
 import structlog
@@ -74,6 +74,9 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         # For each partition, the offset before which everything is delivered.
         self._done: dict[TopicPartition, int] = {}
         self._committed: dict[TopicPartition, int] = {}
+        # For each partition, the time up to which its posts are known to be delivered.
+        self._done_until: dict[TopicPartition, float] = {}
+        self._assigned_at = time()
         self._committing = asyncio.Lock()
         self._assigned = False
         self._closing = False
@@ -103,8 +106,10 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         batch.acked = True
         while self._in_flight and self._in_flight[0].acked:
             done = self._in_flight.popleft()
-            last = {(record.topic, record.partition): record.offset for record in done.records}
-            self._done.update({TopicPartition(*where): offset + 1 for where, offset in last.items()})
+            for where, last in {(record.topic, record.partition): record for record in done.records}.items():
+                partition = TopicPartition(*where)
+                self._done[partition] = last.offset + 1
+                self._reach(partition, last.timestamp / 1000 if last.timestamp > 0 else time())
             self._metrics.batch_seconds.observe(monotonic() - done.read_at)
             self._health.progressed()
         self._acked.set()
@@ -143,9 +148,11 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         finally:
             self._done.clear()
             self._committed.clear()
+            self._done_until.clear()
 
     async def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._assigned = True
+        self._assigned_at = time()
         self._health.reached_kafka()
         self._health.progressed()
         self._metrics.rebalances.inc()
@@ -162,16 +169,25 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
             self._health.progressed()
 
     async def _measure_lag(self) -> None:
+        asked_at = time()
         ends = await self._consumer.end_offsets(list(self._consumer.assignment()))
         lags = {}
         for partition, end in ends.items():
             done = self._done.get(partition) or await self._consumer.committed(partition) or 0
             lags[partition] = max(0, end - done)
+            if not lags[partition]:
+                self._reach(partition, asked_at)
+        slowest = min((self._done_until.get(each, self._assigned_at) for each in lags), default=asked_at)
+        self._metrics.lag_seconds.set(max(0, asked_at - slowest))
         self._lag = sum(lags.values())
         self._metrics.lag.clear()
         for (topic, number), lag in lags.items():
             self._metrics.lag.labels(topic, number).set(lag)
         self._health.reached_kafka()
+
+    def _reach(self, partition: TopicPartition, when: float) -> None:
+        """Never back, nor into the future: a record's timestamp is whatever its producer says."""
+        self._done_until[partition] = max(self._done_until.get(partition, 0), min(when, time()))
 
     async def _until_in_flight(self, most: int) -> None:
         while len(self._in_flight) > most and not self._closing:

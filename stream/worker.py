@@ -9,6 +9,7 @@ import structlog
 from aiokafka import ConsumerRecord
 
 from stream import logs, startup
+from stream.following import following
 from stream.health import Health, serve_health
 from stream.labeller import Labeller
 from stream.lifetime import Lifetime
@@ -44,10 +45,9 @@ async def moderate(batches: AsyncIterable[Batch], pipeline: "Pipeline", source: 
 
 
 class Pipeline:
-    def __init__(self, settings: Settings, max_bytes: int) -> None:
-        self.labeller = Labeller.from_settings(settings)
-        self.metrics = Metrics()
-        self.metrics.describe(self.labeller)
+    def __init__(self, settings: Settings, max_bytes: int, labeller: Labeller, metrics: Metrics) -> None:
+        self.labeller = labeller
+        self.metrics = metrics
         self._parser = Parser(settings)
         self._router = Router(settings, max_bytes)
 
@@ -84,21 +84,21 @@ def run(settings: Settings) -> None:
     logs.configure()
     startup.wait_for_kafka(settings)
     max_bytes = startup.message_limit(settings)
-    pipeline = Pipeline(settings, max_bytes)
-    model = pipeline.labeller.moderator
-    log.info("model loaded", model=model.version, engine=model.engine_name, device=model.device)
-    startup.place_new_group(settings)
+    metrics = Metrics()
     lifetime = Lifetime(settings.shutdown_timeout)
 
-    async def serve() -> None:
+    async def serve(pipeline: Pipeline) -> None:
         health = Health(settings.stall_timeout)
+        metrics.stalled_seconds.set_function(health.stalled_seconds)
         async with (
-            serve_health(settings, health, pipeline.metrics.registry),
+            serve_health(settings, health, metrics.registry),
             open_sink(settings, max_bytes) as sink,
         ):
-            source = Source(settings, pipeline.metrics, health)
+            source = Source(settings, metrics, health)
             agent = partial(moderate, pipeline=pipeline, source=source, sink=sink)
             await run_agent(agent, source, settings.input_topics, lifetime)
 
-    lifetime.run(serve)
+    with following(settings, metrics) as labeller:
+        startup.place_new_group(settings)
+        lifetime.run(partial(serve, Pipeline(settings, max_bytes, labeller, metrics)))
     log.info("stopped")

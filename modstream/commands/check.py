@@ -6,10 +6,17 @@ from typing import Annotated
 import typer
 
 from modstream.flags import with_settings
-from stream.settings import FieldSettings, KafkaSettings, ModelSettings, Settings, TopicSettings
+from stream.settings import (
+    FieldSettings,
+    KafkaSettings,
+    ModelSettings,
+    Settings,
+    StoreSettings,
+    TopicSettings,
+)
 
 
-@with_settings(KafkaSettings, TopicSettings, FieldSettings, ModelSettings)
+@with_settings(KafkaSettings, TopicSettings, FieldSettings, ModelSettings, StoreSettings)
 def check(
     settings: Settings,
     sample: Annotated[

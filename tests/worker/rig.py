@@ -145,6 +145,7 @@ class Rig:
             "topic_prefix": prefix,
             "group": f"{prefix}workers",
             "http_port": 0,
+            "model_store": str(folder / f"{prefix}store"),
             "threads": 1,
             "device": "cpu",
             **overrides,
