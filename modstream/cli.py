@@ -19,6 +19,7 @@ COMMANDS = {
     "send": "Put the posts in a file on the input topic.",
     "tail": "Show labelled events as they arrive.",
     "redrive": "Put dead letters through the pipeline again.",
+    "model": "List, release and roll back models.",
     "train": "Train a model and write its bundle.",
     "evaluate": "Measure a model's quality.",
 }
