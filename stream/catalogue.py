@@ -80,7 +80,8 @@ def roll_back(settings: Settings) -> Iterator[str]:
     yield f"Rolled back {done.replaces}. The current model is {done.model or SHIPPED}."
     if times := [each.at for each in read_releases(settings).history if each.model == done.replaces]:
         yield "To score again the posts that came since its release:"
-        yield f"  modstream worker --group again-{done.at:%Y%m%d-%H%M%S} --start {_time(times[0])} --http-port 0"
+        group = f"again-{done.at:%Y%m%d-%H%M%S}"
+        yield f"  modstream worker --group {group} --start {_time(times[0])} --http-port 0"
 
 
 def _version(wanted: str) -> str | None:

@@ -24,12 +24,15 @@ def output_topics(settings: Settings) -> list[str]:
     return [settings.labelled_topic, settings.flagged_topic, settings.dead_topic]
 
 
-def wait_for_kafka(settings: Settings) -> None:
-    """Raises ModstreamError at once for a refusal or a missing topic, and for silence after a while."""
+def wait_for_kafka(settings: Settings, topics: list[str] | None = None) -> None:
+    """Raises ModstreamError at once for a refusal or a missing topic, and for silence after a while.
+
+    `topics` are the worker's input and outputs by default.
+    """
     deadline = time.monotonic() + settings.startup_timeout
     for attempt in itertools.count():
         try:
-            kafka.preflight(settings, [*settings.input_topics, *output_topics(settings)])
+            kafka.preflight(settings, topics or [*settings.input_topics, *output_topics(settings)])
             break
         except BrokerUnreachable:
             if time.monotonic() >= deadline:
