@@ -22,6 +22,7 @@ COMMANDS = {
     "model": "List, release and roll back models.",
     "train": "Train a model and write its bundle.",
     "evaluate": "Measure a model's quality.",
+    "reproduce": "Make the tables of the two papers behind the model again.",
 }
 
 

@@ -1,8 +1,10 @@
 """`modstream evaluate`."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,8 +12,13 @@ from models.errors import ModstreamError
 from modstream.file_flags import BadRows, DelimiterFlag, EncodingFlag, FormatFlag
 from modstream.flags import with_settings
 from modstream.torch_extra import require_torch_extra
+from stream.events import Post
 from stream.files import Layout, PostFile
 from stream.settings import FieldSettings, ModelSettings, Settings
+
+if TYPE_CHECKING:
+    from trainer.labelled.sample import Sample, Scored
+    from trainer.papers.recipes import PaperBundle
 
 
 def _share(text: str) -> float:
@@ -41,6 +48,9 @@ def evaluate(
     ] = None,
     report: Annotated[Path | None, typer.Option(help="An HTML file to write, with plots.")] = None,
     compare: Annotated[Path | None, typer.Option(help="A second bundle's folder, to compare.")] = None,
+    predictions: Annotated[
+        Path | None, typer.Option(help="With a paper's bundle: a JSON Lines file for its predictions.")
+    ] = None,
     precision: Annotated[
         float | None, _share_option("The precision to find a threshold for. Unset: 90%.")
     ] = None,
@@ -69,41 +79,50 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a model (--model; unset, the shipped one) on your labelled file, or on the public test sets."""
+    wants_risk = any((report, compare, precision, budget, abusive_share, abusive, harmless))
     if data and not file:
-        if any((report, compare, precision, budget, abusive_share, label_field, abusive, harmless, skip)):
+        if wants_risk or label_field or skip:
             raise ModstreamError(
                 "--report, --compare and the flags for shares and labels need a FILE, not --data"
             )
-        _print_public_table(settings, data, cases, limit)
+        _print_public_table(settings, data, cases, limit, predictions)
         return
     if data or not file:
         raise ModstreamError("give either a file of labelled posts or, with --data, the public sets' folder")
     if cases or limit:
         raise ModstreamError("--cases and --limit go with --data, not with a file")
-    if report and report.exists() and file.exists() and report.samefile(file):
-        raise ModstreamError("--report would overwrite the file that is being read")
-    if report and not report.parent.is_dir():
-        raise ModstreamError(f"cannot write {report}: there is no folder {report.parent}")
+    _check_outputs(file, {"--report": report, "--predictions": predictions})
 
-    from stream.labeller import Labeller
     from trainer.labelled.findings import Findings, Questions
     from trainer.labelled.labels import Labels
-    from trainer.labelled.sample import read_sample, score
+    from trainer.labelled.sample import read_sample
     from trainer.labelled.terminal import print_findings
 
     labels = Labels(label_field, abusive or [], harmless or [], skip or [])
     # So that the reader finds the label's column too, whatever its capitals.
     fields = settings.model_copy(update={"extra_fields": list(labels.fields)})
+    paper = _paper(settings, settings.model, predictions)
     with PostFile(file, fields, Layout(input_format, delimiter, encoding)) as posts:
         bad_rows = BadRows(posts.name)
-        sample = read_sample(posts.name, bad_rows.skip(posts.numbered()), labels)
+        rows: Iterable[tuple[int, Post, dict[str, Any]]] = bad_rows.skip(posts.numbered())
+        if paper:
+            from trainer.papers import evaluating
 
-    labellers = [
-        Labeller.from_settings(settings.model_copy(update={"model": model, "redis_url": None}))
-        for model in [settings.model, *([compare] if compare else [])]
-    ]
-    scored = [score(sample, labeller) for labeller in labellers]
+            rows = list(rows)
+            if predictions:
+                evaluating.write_predictions(paper, rows, predictions)
+            only_predicts = predictions and not any(labels.written(record) for *_, record in rows)
+            if not wants_risk and (
+                only_predicts or evaluating.print_class_scores(paper, posts.name, rows, labels)
+            ):
+                bad_rows.raise_if_any()
+                return
+        sample = read_sample(posts.name, rows, labels)
+
+    models = [(settings.model, paper), *([(compare, _paper(settings, compare))] if compare else [])]
+    scorers = [_scorer(settings, *model) for model in models]
     questions = Questions(precision or 0.9, budget or 0.05, abusive_share, mistakes)
+    scored = [scorer(sample) for scorer in scorers]
     findings = Findings(replace(sample, unreadable=bad_rows.count), scored, questions)
     if report:
         from trainer.labelled.page import write_page
@@ -113,9 +132,56 @@ def evaluate(
     bad_rows.raise_if_any()
 
 
-def _print_public_table(settings: Settings, data: Path, cases: Path | None, limit: int | None) -> None:
+def _check_outputs(file: Path | None, outputs: dict[str, Path | None]) -> None:
+    for flag, path in outputs.items():
+        if path and file and path.exists() and file.exists() and path.samefile(file):
+            raise ModstreamError(f"{flag} would overwrite the file that is being read")
+        if path and not path.parent.is_dir():
+            raise ModstreamError(f"cannot write {path}: there is no folder {path.parent}")
+
+
+def _paper(settings: Settings, folder: Path | None, predictions: Path | None = None) -> "PaperBundle | None":
+    """The bundle in `folder`, if it is a paper's."""
+    from models.bundle import paper_recipe
+
+    if not folder or not paper_recipe(folder):
+        if predictions:
+            raise ModstreamError("--predictions is for a paper's bundle; for any other, use modstream score")
+        return None
+    require_torch_extra("a paper's bundle")
+    from trainer.papers.recipes import load
+
+    return load(folder, settings.device)
+
+
+def _scorer(
+    settings: Settings, folder: Path | None, paper: "PaperBundle | None"
+) -> "Callable[[Sample], Scored]":
+    if paper:
+        from trainer.papers import evaluating
+
+        return partial(evaluating.score, bundle=paper)
+    from stream.labeller import Labeller
+    from trainer.labelled.sample import score
+
+    own = settings.model_copy(update={"model": folder, "redis_url": None})
+    return partial(score, labeller=Labeller.from_settings(own))
+
+
+def _print_public_table(
+    settings: Settings, data: Path, cases: Path | None, limit: int | None, predictions: Path | None
+) -> None:
     require_torch_extra("evaluate --data")
     from trainer.corpus import Corpus
-    from trainer.report import print_quality
 
-    print_quality(settings, Corpus(data, limit), cases)
+    _check_outputs(None, {"--predictions": predictions})
+    if paper := _paper(settings, settings.model, predictions):
+        if cases:
+            raise ModstreamError("--cases needs a model that can be served, not a paper's")
+        from trainer.papers.evaluating import print_public_scores
+
+        print_public_scores(paper, Corpus(data, limit), predictions)
+    else:
+        from trainer.report import print_quality
+
+        print_quality(settings, Corpus(data, limit), cases)

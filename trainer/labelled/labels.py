@@ -56,6 +56,11 @@ class Labels:
             raise ModstreamError(f"{both}: choose one with --label-field")
         return meanings.pop()
 
+    def written(self, record: dict[str, Any]) -> str:
+        """The label in lower case, whatever it means. Empty if there is none, or if it is to be skipped."""
+        spellings = dict.fromkeys(map(_spelling, self._find(record).values()))
+        return " or ".join(each for each in spellings if each and self._meanings.get(each, True) is not None)
+
     def _find(self, record: dict[str, Any]) -> dict[str, Any]:
         try:
             # A table that was made from feedback has the whole path as a column's name.

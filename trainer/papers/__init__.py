@@ -1,0 +1,1 @@
+"""The two papers that the serving model draws on, as their authors describe them."""

@@ -1,0 +1,71 @@
+"""Run the rows of the papers' tables, and print our figures beside theirs."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from statistics import mean, stdev
+
+from models.errors import ModstreamError
+from trainer.fitting import console
+from trainer.papers.pictures import PICTURES
+from trainer.papers.results import Result, Results
+from trainer.papers.rows import QUEUE, TABLES, Line, Table
+from trainer.papers.scoring import markdown
+
+
+def reproduce(names: Sequence[str], results: Results, trains: bool) -> None:
+    """No `names` means all. Finished runs are not made again."""
+    if unknown := [name for name in names if name not in TABLES]:
+        raise ModstreamError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
+    tables = {name: TABLES[name] for name in names or TABLES}
+    wanted = {line.row for table in tables.values() for line in table.lines}
+    left = [(row, seed) for row, seed in QUEUE if row in wanted and not results.find(row, seed)]
+    for number, run in enumerate(left if trains else [], 1):
+        console.log(f"Run {number} of {len(left)}: {results.name(*run)}")
+        results.run(*run)
+
+    if results.corpus.limit or results.changes:
+        print("With --limit or --set, these figures cannot be compared with the papers'.\n")
+    for name, table in tables.items():
+        print(f"### {table.title}\n\n{_markdown(table, results)}\n")
+        if name in PICTURES and all(results.of(line.row) for line in table.lines):
+            path = results.folder / f"{name}.svg"
+            PICTURES[name](results).savefig(path, metadata={"Date": None})
+            print(f"![{table.title}]({path.name})\n")
+
+
+def _markdown(table: Table, results: Results) -> str:
+    has_paper = [any(line.paper[index:] for line in table.lines) for index in range(len(table.columns))]
+    header = [""]
+    for column, is_reported in zip(table.columns, has_paper, strict=True):
+        header += [" ".join(column).strip(), *["paper"] * is_reported]
+
+    def cells(line: Line) -> list[str]:
+        runs, found = results.of(line.row), [line.title]
+        for (test, measure), is_reported, paper in zip_longest(table.columns, has_paper, line.paper):
+            found += [
+                _ours(runs, test or line.test, measure),
+                *[f"{paper:.1f}" if paper else ""] * is_reported,
+            ]
+        return [*found, str(len(runs)) if runs else "not run", _cost(runs)]
+
+    return markdown([*header, "seeds", "CPU minutes"], map(cells, table.lines))
+
+
+def _ours(runs: list[Result], test: str, measure: str) -> str:
+    """Of several seeds, the mean and standard deviation. Of one, its interval over the test's rows."""
+    scores = [score for run in runs for score in run.scores if score[:2] == (test, measure)]
+    if len(scores) > 1:
+        values = [score.value for score in scores]
+        return f"{mean(values):.1f} ± {stdev(values):.1f}"
+    return "".join(
+        f"{value:.1f}" + ("" if low is None else f" ({low:.1f}–{high:.1f})")
+        for *_, value, low, high in scores
+    )
+
+
+def _cost(runs: list[Result]) -> str:
+    """Of one run: its stages, and BERT's features."""
+    if not runs:
+        return ""
+    training = mean(sum(stage.cpu_seconds for stage in run.manifest.stages) for run in runs)
+    return f"{training / 60:.1f} + {mean(run.manifest.feature_cpu_seconds for run in runs) / 60:.1f}"
