@@ -1,6 +1,7 @@
 """Write a network as a bundle. The graphs hold no weights: they point into the one weights file."""
 
 import logging
+import shutil
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -35,9 +36,17 @@ class _Stage(nn.Module):
 
 
 def export(
-    network: Network, vocabulary: Vocabulary, samples: Sequence[Lesson], recipe: str, folder: Path
+    network: Network,
+    vocabulary: Vocabulary,
+    samples: Sequence[Lesson],
+    recipe: str,
+    folder: Path,
+    like: Bundle | None = None,
 ) -> Bundle:
-    """An uncalibrated bundle, whose int8 ranges fit `samples`."""
+    """An uncalibrated bundle, whose int8 ranges fit `samples`.
+
+    Tracing is slow, so the graphs of `like` are taken if its weights are laid out in the same way.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     batches = (
         collate(lessons, vocabulary, torch.device("cpu")) for lessons in group(samples, 1024, Random(0))
@@ -46,7 +55,20 @@ def export(
     (folder / WEIGHTS).write_bytes(save(quantized.state_dict()))
     save_vocabulary(vocabulary, folder)
 
-    shape, lengths = network.shape, torch.tensor([5, 3], dtype=torch.int32)
+    if (
+        like
+        and like.manifest.shape == network.shape
+        and _header(like.folder / WEIGHTS) == _header(folder / WEIGHTS)
+    ):
+        for name in GRAPHS.values():
+            shutil.copyfile(like.folder / name, folder / name)
+    else:
+        _write_graphs(quantized, folder)
+    return Bundle.seal(folder, Manifest(recipe=recipe, shape=network.shape))
+
+
+def _write_graphs(quantized: Network, folder: Path) -> None:
+    shape, lengths = quantized.shape, torch.tensor([5, 3], dtype=torch.int32)
     examples = {
         "early": {"tokens": torch.zeros(2, 5, ROW, dtype=torch.int32), "lengths": lengths},
         "late": {"states": torch.zeros(2, 5, shape.width), "lengths": lengths},
@@ -56,7 +78,6 @@ def export(
         graph = _trace(_Stage(quantized, stage).eval(), inputs)
         _point_into(graph, folder / WEIGHTS)
         (folder / GRAPHS[stage]).write_bytes(graph.SerializeToString())
-    return Bundle.seal(folder, Manifest(recipe=recipe, shape=shape))
 
 
 def _trace(stage: _Stage, inputs: dict[str, Tensor]) -> onnx.ModelProto:
@@ -86,11 +107,15 @@ def _trace(stage: _Stage, inputs: dict[str, Tensor]) -> onnx.ModelProto:
     return model
 
 
-def _point_into(model: onnx.ModelProto, weights: Path) -> None:
+def _header(weights: Path) -> bytes:
     """A safetensors file is the size of its header, a JSON header, and then the raw tensors."""
     with weights.open("rb") as file:
-        size = int.from_bytes(file.read(8), "little")
-        header = orjson.loads(file.read(size))
+        return file.read(int.from_bytes(file.read(8), "little"))
+
+
+def _point_into(model: onnx.ModelProto, weights: Path) -> None:
+    written = _header(weights)
+    size, header = len(written), orjson.loads(written)
     used = {name for node in model.graph.node for name in node.input}
     for tensor in list(model.graph.initializer):
         if tensor.name not in used:

@@ -23,15 +23,15 @@ def fit(
     optimizers: Sequence[torch.optim.Optimizer],
     steps: Sequence[Step],
     to_batch: Callable[[Step], object],
-    checkpoint: Path,
-    plan: str,
+    checkpoint: Path | None = None,
+    plan: str = "",
     every: float = 120,
     *,
     seed: int = 0,
     steady: bool = False,
     is_enough: Callable[[int], bool] = lambda steps_taken: False,
 ) -> None:
-    """Take each step once, saving `every` so many seconds.
+    """Take each step once, saving `every` so many seconds if there is a `checkpoint`.
 
     `objective` maps a batch to its losses by name.
     `plan` identifies the run: a checkpoint left by another plan is refused. The learning rates warm up to
@@ -42,7 +42,7 @@ def fit(
     parts: list[nn.Module | torch.optim.Optimizer] = [objective, *optimizers]
     rates = [group["lr"] for optimizer in optimizers for group in optimizer.param_groups]
     done = 0
-    if checkpoint.exists():
+    if checkpoint and checkpoint.exists():
         saved = torch.load(checkpoint, map_location="cpu")
         if saved["plan"] != plan:
             raise ModstreamError(
@@ -73,7 +73,7 @@ def fit(
                 recent[name] = 0.99 * recent.get(name, loss.item()) + 0.01 * loss.item()
             progress.advance(bar)
             done = len(steps) if is_enough(number) else number
-            if done == len(steps) or time.monotonic() - saved_at > every:
+            if checkpoint and (done == len(steps) or time.monotonic() - saved_at > every):
                 partial = checkpoint.with_suffix(".partial")
                 torch.save(
                     {"plan": plan, "done": done, "states": [part.state_dict() for part in parts]}, partial
