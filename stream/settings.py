@@ -280,6 +280,28 @@ class ReviewSettings(BaseModel):
     )
 
 
+class TrainerSettings(BaseModel):
+    """Trainer"""
+
+    feedback_store: str | None = Field(
+        None, description="A folder or an fsspec URL for the verdicts and their texts. Unset: model_store."
+    )
+    retrain_after: int = Field(200, ge=1, description="New verdicts that start a round.")
+    retrain_interval: float = Field(300, ge=0, description="The fewest seconds between two rounds.")
+    auto_release: bool = Field(
+        True, description="If false, a model that passes the gate waits for `modstream model promote`."
+    )
+    moderator_limit: int = Field(
+        200, ge=1, description="Posts past which one moderator weighs at most half as much as all the others."
+    )
+    flag_rise_limit: float = Field(
+        0.005, ge=0, le=1, description="The share of traffic that a release may flag beyond the base model."
+    )
+    trust_rolled_back: CommaList[str] = Field(
+        [], description="Rolled-back versions whose feedback is to be learned from again."
+    )
+
+
 WORKER_GROUPS = (
     KafkaSettings,
     TopicSettings,
@@ -302,6 +324,7 @@ GROUPS = (
     TokenSettings,
     ServeSettings,
     ReviewSettings,
+    TrainerSettings,
 )
 # These have no flag, because any user of a machine can read a command line.
 SECRETS = ("kafka_password", "kafka_key_password", "redis_password", "http_token")
@@ -320,6 +343,7 @@ class Settings(
     TokenSettings,
     ServeSettings,
     ReviewSettings,
+    TrainerSettings,
 ):
     """All the groups. Once built, topic names have their prefix and passwords are read from their files."""
 
