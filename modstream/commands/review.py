@@ -1,5 +1,12 @@
 from modstream.flags import with_settings
-from stream.settings import HttpSettings, KafkaSettings, ReviewSettings, Settings, TokenSettings, TopicSettings
+from stream.settings import (
+    HttpSettings,
+    KafkaSettings,
+    ReviewSettings,
+    Settings,
+    TokenSettings,
+    TopicSettings,
+)
 
 
 @with_settings(ReviewSettings, HttpSettings, TokenSettings, KafkaSettings, TopicSettings)

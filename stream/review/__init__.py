@@ -1,0 +1,1 @@
+"""The review page: a queue of flagged posts in, moderators' verdicts out."""
