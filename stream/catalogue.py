@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import orjson
@@ -16,6 +16,9 @@ from stream.printable import printable
 from stream.releases import SHIPPED, Releases, read_releases, version_of
 from stream.settings import Settings
 from stream.shelf import Shelf, manifest_hash
+
+# A worker that is behind gives a new model posts from before its release.
+_ALLOWED_LAG = timedelta(minutes=5)
 
 
 def listing(settings: Settings) -> Iterator[str]:
@@ -79,9 +82,9 @@ def roll_back(settings: Settings) -> Iterator[str]:
     done = releases.roll_back(settings, Shelf.from_settings(settings))
     yield f"Rolled back {done.replaces}. The current model is {done.model or SHIPPED}."
     if times := [each.at for each in read_releases(settings).history if each.model == done.replaces]:
-        yield "To score again the posts that came since its release:"
-        group = f"again-{done.at:%Y%m%d-%H%M%S}"
-        yield f"  modstream worker --group {group} --start {_time(times[0])} --http-port 0"
+        yield "To score again the posts since a little before its release:"
+        group, start = f"again-{done.at:%Y%m%d-%H%M%S}", _time(times[0] - _ALLOWED_LAG)
+        yield f"  modstream worker --group {group} --start {start} --http-port 0"
 
 
 def _version(wanted: str) -> str | None:

@@ -28,7 +28,8 @@ class Store:
     def __init__(self, url: str) -> None:
         try:
             # Other processes write here, so no listing may be remembered.
-            self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+            self._files, root = fsspec.url_to_fs(url, use_listings_cache=False)
+            self._root = root.rstrip("/")
         except ImportError as error:
             mend = "install modstream's `s3` extra" if url.startswith("s3") else " ".join(str(error).split())
             raise ModstreamError(f"the model store needs another package: {mend}") from None
@@ -57,9 +58,11 @@ class Store:
             self._flush(dirname(path))
 
     def names(self, folder: str) -> list[str]:
-        """The files and folders directly in `folder`, sorted. None if it is not there."""
+        """The files and folders directly in `folder`, sorted. It need not be there."""
         with suppress(Missing), self._at(folder, "list") as path:
-            return sorted(basename(each.rstrip("/")) for each in self._files.ls(path, detail=False))
+            # A folder made in S3's console is an object, and is listed within itself.
+            paths = {each.rstrip("/") for each in self._files.ls(path, detail=False)} - {path}
+            return sorted(map(basename, paths))
         return []
 
     def written_at(self, name: str) -> datetime:
