@@ -5,10 +5,10 @@ a model object for each post would cost more than the rest of the pipeline.
 """
 
 import functools
-from typing import Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
 import orjson
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 from typing_extensions import TypedDict
 
 from models.verdict import Choice, Edit, Span, Status, apply_edits
@@ -16,6 +16,14 @@ from models.verdict import Choice, Edit, Span, Status, apply_edits
 Decision = Literal["allow", "review", "block", "abstain"]
 OutputFormat = Literal["jsonl", "csv", "table"]
 FLAGGED = frozenset({"review", "block"})
+
+
+class IncomingPost(TypedDict):
+    """A post as a platform sends it, with the field settings at their defaults. Other fields are allowed."""
+
+    id: Annotated[str, Field(min_length=1)] | int
+    text: str
+    author: NotRequired[str | int | None]
 
 
 class Post(TypedDict):
@@ -38,6 +46,8 @@ class Reason(TypedDict):
 
 
 class Event(TypedDict):
+    """A post and its verdict. Fields may be added within a version. Offsets count code points."""
+
     schema_version: Literal[1]
     event_id: str
     content_hash: str
@@ -59,7 +69,7 @@ class Event(TypedDict):
     reasons: list[Reason]
     model: str
     policy: str
-    scored_at: str
+    scored_at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
     truncated: NotRequired[bool]
 
 

@@ -87,13 +87,18 @@ class Parser:
 
 def decode(value: bytes | str) -> dict[str, Any]:
     """The JSON object in `value`. Raises Unreadable."""
-    try:
-        record = orjson.loads(value)
-    except orjson.JSONDecodeError:
-        record = _decode_loosely(value)
+    record = decode_any(value)
     if type(record) is not dict:
         raise Unreadable("not a JSON object")
     return record
+
+
+def decode_any(value: bytes | str) -> Any:
+    """The JSON value in `value`. Raises Unreadable."""
+    try:
+        return orjson.loads(value)
+    except orjson.JSONDecodeError:
+        return _decode_loosely(value)
 
 
 def _decode_loosely(value: bytes | str) -> Any:

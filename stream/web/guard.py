@@ -1,10 +1,10 @@
 """Who may use a port that takes or shows posts."""
 
-import binascii
 import hmac
 import ipaddress
 from base64 import b64decode
 from collections.abc import Collection
+from contextlib import suppress
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -16,16 +16,21 @@ PROBES = ("/healthz", "/readyz", "/metrics")
 _READING = ("GET", "HEAD", "OPTIONS")
 
 
-def guard(settings: Settings, open_paths: Collection[str] = PROBES, *, browser: bool = False) -> Middleware:
-    """A middleware that raises 401 or 403. Raises ModstreamError for a public address without a token.
-
-    `open_paths` need no token. With `browser`, a 401 makes a browser ask for the token, as a password.
-    """
-    token = settings.http_token.get_secret_value().encode() if settings.http_token else None
-    if not token and not _is_loopback(settings.http_host):
+def refuse_exposure(settings: Settings) -> None:
+    """Raises ModstreamError for an address beyond loopback without a token."""
+    if not settings.http_token and not _is_loopback(settings.http_host):
         raise ModstreamError(
             f"other machines can reach {settings.http_host!r}: set MODSTREAM_HTTP_TOKEN, or use 127.0.0.1"
         )
+
+
+def guard(settings: Settings, open_paths: Collection[str] = PROBES, *, browser: bool = False) -> Middleware:
+    """A middleware that raises 401 or 403. Calls `refuse_exposure`.
+
+    `open_paths` need no token. With `browser`, a 401 makes a browser ask for the token, as a password.
+    """
+    refuse_exposure(settings)
+    token = settings.http_token.get_secret_value().encode() if settings.http_token else None
     challenge = {"WWW-Authenticate": f'{"Basic" if browser else "Bearer"} realm="modstream"'}
 
     @web.middleware
@@ -63,10 +68,8 @@ def _offered_tokens(request: web.Request) -> list[bytes]:
         texts.append(credentials.strip())
     offered = [text.encode(errors="replace") for text in texts]
     if scheme.lower() == "basic":
-        try:
+        with suppress(ValueError):
             offered.append(b64decode(credentials).partition(b":")[2])
-        except (binascii.Error, ValueError):
-            return offered
     return offered
 
 
