@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from models.errors import ModstreamError
+from models.heads import CATEGORIES
 from models.verdict import MAX_CHARACTERS
 from stream import kafka
 from stream.parse import Unreadable, decode
@@ -27,6 +28,7 @@ from stream.settings import Settings, first_fault
 Subject = Literal["post", "author", "moderator"]
 Record = TypeVar("Record", bound=BaseModel)
 
+MAX_NAME = 4096  # Characters in an id.
 # A verdict dated further ahead could never be replaced by a later one.
 _CLOCK_ERROR = timedelta(days=1)
 
@@ -35,13 +37,23 @@ def _whole_number_as_text(value: object) -> object:
     return str(value) if type(value) is int else value
 
 
-Name = Annotated[str, Field(min_length=1, max_length=4096), BeforeValidator(_whole_number_as_text)]
+_Text = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+Name = Annotated[_Text, BeforeValidator(_whole_number_as_text, json_schema_input_type=_Text | int)]
+
+
+def _allow_categories(schema: dict[str, Any]) -> None:
+    categories = {name: schema["properties"][name] for name in CATEGORIES}
+    schema["properties"]["categories"] = {
+        "type": "object",
+        "properties": categories,
+        "additionalProperties": False,
+    }
 
 
 class Labels(BaseModel):
     """What is left out is not judged."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, extra="forbid", json_schema_extra=_allow_categories)
 
     flagged: bool | None = None  # Confirmed abuse, as `risk` means it.
     aggression: Literal["none", "covert", "overt"] | None = None
