@@ -19,10 +19,10 @@ def sample(settings: KafkaSettings, topics: Sequence[str], count: int) -> list[C
     """At most `count` records, taken evenly from the ends of all partitions."""
     kafka.preflight(settings, topics)
     with kafka.consumer(settings) as consumer:
-        first, ends = _assign(consumer, topics)
+        first, ends = assign(consumer, topics)
         shares = share_out(count, {each: ends[each] - first[each] for each in ends})
         starts = {each: ends[each] - shares[each] for each in ends}
-        return [record for batch in _between(consumer, starts, ends) for record in batch]
+        return [record for batch in between(consumer, starts, ends) for record in batch]
 
 
 def tail(
@@ -34,12 +34,12 @@ def tail(
     """
     kafka.preflight(settings, [topic])
     with kafka.consumer(settings) as consumer:
-        first, ends = _assign(consumer, [topic])
+        first, ends = assign(consumer, [topic])
         if last is None:
-            yield from _between(consumer, first, ends)
+            yield from between(consumer, first, ends)
         else:
             starts = {each: max(first[each], ends[each] - last) for each in ends}
-            records = [record for batch in _between(consumer, starts, ends) for record in batch]
+            records = [record for batch in between(consumer, starts, ends) for record in batch]
             yield sorted(records, key=lambda record: record.timestamp)[-last:]
         for partition, offset in ends.items():
             consumer.seek(partition, offset)
@@ -57,7 +57,8 @@ def share_out(count: int, sizes: Mapping[TopicPartition, int]) -> Offsets:
     return shares
 
 
-def _assign(consumer: KafkaConsumer, topics: Sequence[str]) -> tuple[Offsets, Offsets]:
+def assign(consumer: KafkaConsumer, topics: Sequence[str]) -> tuple[Offsets, Offsets]:
+    """Takes every partition, and returns where each begins and ends."""
     partitions = [
         TopicPartition(topic, each) for topic in topics for each in consumer.partitions_for_topic(topic)
     ]
@@ -65,7 +66,7 @@ def _assign(consumer: KafkaConsumer, topics: Sequence[str]) -> tuple[Offsets, Of
     return consumer.beginning_offsets(partitions), consumer.end_offsets(partitions)
 
 
-def _between(consumer: KafkaConsumer, starts: Offsets, ends: Offsets) -> Iterator[list[ConsumerRecord]]:
+def between(consumer: KafkaConsumer, starts: Offsets, ends: Offsets) -> Iterator[list[ConsumerRecord]]:
     """Goes by position and not by the records seen, because the last offsets may hold none."""
     for partition, offset in starts.items():
         consumer.seek(partition, offset)
