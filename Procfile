@@ -1,2 +1,3 @@
 worker: modstream worker
+trainer: modstream trainer
 review: modstream review

@@ -19,6 +19,8 @@ COMMANDS = {
     "send": "Put the posts in a file on the input topic.",
     "tail": "Show labelled events as they arrive.",
     "redrive": "Put dead letters through the pipeline again.",
+    "trainer": "Learn from moderators' feedback, and release better models.",
+    "erase": "Remove a post, an author or a moderator from all that is stored.",
     "model": "List, release and roll back models.",
     "train": "Train a model and write its bundle.",
     "evaluate": "Measure a model's quality.",
