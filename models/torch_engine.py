@@ -30,12 +30,14 @@ def load_network(weights: Path, shape: Shape) -> Network:
 
 
 class TorchEngine:
-    def __init__(self, bundle: Bundle, device: str, dtype: torch.dtype | None = None) -> None:
+    def __init__(
+        self, bundle: Bundle, device: str, dtype: torch.dtype | None = None, weights: str = WEIGHTS
+    ) -> None:
         self._dtype = dtype or (torch.float32 if device == "cpu" else torch.float16)
         self.name = f"torch-{str(self._dtype).removeprefix('torch.')}"
         self.device = device
         self.batch_tokens = 1024 if device == "cpu" else 32_768
-        self._network = load_network(bundle.folder / WEIGHTS, bundle.manifest.shape).to(device, self._dtype)
+        self._network = load_network(bundle.folder / weights, bundle.manifest.shape).to(device, self._dtype)
 
     def empty_states(self, tokens: int) -> Tensor:
         return torch.empty(tokens, self._network.shape.width, dtype=self._dtype, device=self.device)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from models.bundle import Bundle
-from models.heads import COLUMNS, OFFENSIVE, TARGET, TARGETED, alarms, probabilities
+from models.heads import AGGRESSION, COLUMNS, OFFENSIVE, TARGET, TARGETED, alarms, probabilities
 from models.judge import Judge
 from models.manifest import Calibration, Scaling
 from models.onnx_engine import OnnxEngine
@@ -58,14 +58,17 @@ def calibrate(bundle: Bundle, vocabulary: Vocabulary, dev: Mapping[str, Sequence
 
 
 def _fit_scaling(logits: Floats, targets: Floats) -> Scaling:
-    """Platt scaling by column, held near the identity where labels are few."""
+    """Platt scaling, held near the identity where labels are few. The labels of one choice share a scale."""
     raw, wanted = torch.tensor(logits).float(), torch.tensor(targets).float()
+    leaders = torch.arange(len(COLUMNS))
+    for group in (AGGRESSION, TARGET):
+        leaders[group] = group.start
 
     def loss(change: Tensor) -> Tensor:
-        return head_loss(raw * (1 + change[0]) + change[1], wanted) + 5 * change.square().sum()
+        return head_loss(raw * (1 + change[0, leaders]) + change[1], wanted) + 5 * change.square().sum()
 
     scale, offset = _minimize(loss, (2, len(COLUMNS)))
-    return Scaling(scale=(1 + scale).tolist(), offset=offset.tolist())
+    return Scaling(scale=(1 + scale[leaders]).tolist(), offset=offset.tolist())
 
 
 def _favour_macro_f1(scaling: Scaling, logits: Floats, targets: Floats) -> None:

@@ -8,6 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 import torch
+from safetensors.torch import save_file
 from tokenizers import Tokenizer
 from torch import nn
 
@@ -31,6 +32,7 @@ from trainer.teaching import distil_detoxify, spread_aggression
 from trainer.word_counts import learn_lexicon
 
 CHECKPOINT = "checkpoint.pt"
+UNQUANTIZED = "unquantized.safetensors"  # Left beside the bundle, of which it is no part.
 _MOST_EPOCHS = 4
 _RANGE_POSTS = 400  # From which the int8 ranges are taken.
 _NARROWING_POSTS = 1000
@@ -63,6 +65,7 @@ def train(corpus: Corpus, out: Path, recipe: Recipe) -> Bundle:
         corpus, material, recipe._replace(posts=posts), out / CHECKPOINT, device
     )
     bundle = finish(network, vocabulary, material, out)
+    save_file(network.state_dict(), out / UNQUANTIZED)
     (out / CHECKPOINT).unlink()
     return bundle
 

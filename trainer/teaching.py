@@ -41,7 +41,9 @@ def spread_aggression(train: dict[str, list[Example]]) -> None:
     learns that covert aggression exists there alone. A linear model of its words carries the labels over.
     """
     known = train["trac1"]
-    teacher = make_pipeline(TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(C=4))
+    teacher = make_pipeline(
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(C=4, max_iter=500)
+    )
     teacher.fit(
         [example.text for example in known],
         [AGGRESSIONS.index(str(example.labels["aggression"])) for example in known],

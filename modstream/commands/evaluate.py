@@ -77,6 +77,12 @@ def evaluate(
     limit: Annotated[
         int | None, typer.Option(min=1, help="With --data: rows to read of each split, for a try.")
     ] = None,
+    detoxify: Annotated[
+        bool, typer.Option("--detoxify", help="With --data: run Detoxify on the same rows.")
+    ] = False,
+    card: Annotated[
+        Path | None, typer.Option(help="With --data: a Markdown file for the model card.")
+    ] = None,
 ) -> None:
     """Measure a model (--model; unset, the shipped one) on your labelled file, or on the public test sets."""
     wants_risk = any((report, compare, precision, budget, abusive_share, abusive, harmless))
@@ -85,12 +91,12 @@ def evaluate(
             raise ModstreamError(
                 "--report, --compare and the flags for shares and labels need a FILE, not --data"
             )
-        _print_public_table(settings, data, cases, limit, predictions)
+        _print_public_table(settings, data, limit, predictions, cases, detoxify, card)
         return
     if data or not file:
         raise ModstreamError("give either a file of labelled posts or, with --data, the public sets' folder")
-    if cases or limit:
-        raise ModstreamError("--cases and --limit go with --data, not with a file")
+    if cases or limit or detoxify or card:
+        raise ModstreamError("--cases, --limit, --detoxify and --card go with --data, not with a file")
     _check_outputs(file, {"--report": report, "--predictions": predictions})
 
     from trainer.labelled.findings import Findings, Questions
@@ -169,19 +175,29 @@ def _scorer(
 
 
 def _print_public_table(
-    settings: Settings, data: Path, cases: Path | None, limit: int | None, predictions: Path | None
+    settings: Settings,
+    data: Path,
+    limit: int | None,
+    predictions: Path | None,
+    cases: Path | None,
+    detoxify: bool,
+    card: Path | None,
 ) -> None:
     require_torch_extra("evaluate --data")
     from trainer.corpus import Corpus
 
-    _check_outputs(None, {"--predictions": predictions})
+    _check_outputs(None, {"--predictions": predictions, "--card": card})
     if paper := _paper(settings, settings.model, predictions):
-        if cases:
-            raise ModstreamError("--cases needs a model that can be served, not a paper's")
+        if cases or detoxify or card:
+            raise ModstreamError(
+                "--cases, --detoxify and --card need a model that can be served, not a paper's"
+            )
         from trainer.papers.evaluating import print_public_scores
 
         print_public_scores(paper, Corpus(data, limit), predictions)
     else:
-        from trainer.report import print_quality
+        from stream.labeller import Labeller
+        from trainer.card import print_quality
 
-        print_quality(settings, Corpus(data, limit), cases)
+        labeller = Labeller.from_settings(settings.model_copy(update={"redis_url": None}))
+        print_quality(labeller, Corpus(data, limit), cases, detoxify, card)

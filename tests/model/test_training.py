@@ -1,8 +1,9 @@
+import shutil
 from random import Random
 
 import pytest
 import torch
-from transformers import BertModel
+from transformers import BertForSequenceClassification, BertModel
 
 from models.errors import ModstreamError
 from models.moderator import Moderator
@@ -13,12 +14,16 @@ from tests.model.toy_data import INSULT, write_data, write_encoder, write_split
 from tests.tools import fails, modstream, succeeds
 from trainer import fitting, lexnorm
 from trainer.corpus import Corpus
+from trainer.detoxify import detoxify
 from trainer.disguises import HELD_OUT, TRAINED, disguised
 from trainer.example import Example
 from trainer.lessons import collate, to_lesson
 from trainer.losses import Objective, head_loss, orthogonality, reverse_gradient
 from trainer.material import gather
+from trainer.narrowing import narrow
 from trainer.pretrained import start_from
+from trainer.quality import flagging_table
+from trainer.teaching import distil_detoxify
 
 
 @pytest.fixture(scope="module")
@@ -69,11 +74,69 @@ def test_train_does_not_overwrite_a_bundle(bundle, data):
     assert "holds a bundle already" in fails("train", "serving", "--data", data, "--out", bundle)
 
 
-def test_evaluate_prints_the_quality_table_of_any_bundle(bundle, data):
-    lines = succeeds("evaluate", "--data", data, "--model", bundle).splitlines()
+def test_evaluate_prints_the_quality_table_of_any_bundle_and_writes_its_card(bundle, data, tmp_path):
+    card = tmp_path / "card.md"
+    lines = succeeds("evaluate", "--data", data, "--model", bundle, "--card", card).splitlines()
     rows = {cells[1].strip(): cells for line in lines[4:] if (cells := line.split("|"))}
-    assert float(rows["OLID A"][3]) > 90
+    assert float(rows["OLID A"][3].split()[0]) > 90
     assert {"TRAC-1 FB", "Jigsaw", "HateCheck", "Toxic spans", "Abuse, unseen disguises"} < set(rows)
+    assert "\n".join(lines[2:]) in card.read_text()
+    assert "mean risk" in card.with_suffix(".svg").read_text()
+
+
+def test_a_peer_is_measured_on_the_rows_that_it_has_scores_for(data):
+    def by_the_word(texts):
+        return [
+            {"offensive": (bad := INSULT in text), "categories": {"hate": bad}, "decision": "allow"}
+            for text in texts
+        ]
+
+    figures = {result.data: result.figure.value for result in flagging_table(by_the_word, Corpus(data), None)}
+    assert (figures["OLID A"], figures["OffensEval 2020 B, targeted"]) == (100, 0)
+    assert "OLID C" not in figures
+
+
+def test_a_teachers_scores_are_blended_into_the_labels_and_kept(tmp_path, monkeypatch, encoder):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    teacher = shutil.copytree(encoder, tmp_path / "teacher")
+    names = dict(enumerate(["toxic", "obscene", "insult"]))
+    BertForSequenceClassification.from_pretrained(encoder, id2label=names).save_pretrained(teacher)
+    train = {
+        "olid": [],
+        "ktc": [Example("you like this", {"offensive": 1}), Example("home " * 99, {"risk": 0})],
+    }
+    distil_detoxify(train, str(teacher))
+    shutil.rmtree(teacher)
+    (chances,) = detoxify(["you like this"], str(teacher))
+    short, long = (example.labels for example in train["ktc"])
+    assert (short["offensive"], short["insult"]) == (0.5 + chances["toxic"] / 2, chances["insult"])
+    assert long == {"risk": 0}
+
+
+def test_narrowing_loses_nothing_when_the_dropped_units_repeat_the_kept_ones(moderator, encoder):
+    network, tokenizer, _ = start_from(encoder)
+    with torch.no_grad():
+        for layer in (network.shared, *network.deep):
+            layer.up.weight[:] = 50 * layer.up.weight[:1]
+            layer.down.weight *= 20
+    vocabulary = type(moderator.vocabulary)(tokenizer, moderator.vocabulary.lexicon)
+    lessons = [to_lesson(Example(text), vocabulary, Random(0)) for text in made_up_posts(20)]
+    batch = collate(lessons, vocabulary, torch.device("cpu"))
+    narrowed = narrow(network, 8, [batch]).eval()
+    before, after = (
+        each.late(each.early(batch.tokens, batch.lengths)[0], batch.lengths)[0]
+        for each in (network, narrowed)
+    )
+    assert narrowed.shared.up.out_features == 8
+    assert torch.allclose(before, after, atol=0.01)
+
+
+def test_training_can_go_on_from_a_bundle(bundle):
+    network, _, pretrained = start_from(str(bundle))
+    assert network.shape.feed_forward == 48
+    assert all(weight.requires_grad for weight in network.parameters())
+    assert "shared.up.weight" in pretrained
+    assert "late_heads.out.weight" not in pretrained
 
 
 def test_a_missing_set_is_named(tmp_path):

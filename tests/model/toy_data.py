@@ -43,6 +43,7 @@ _TESTS |= dict.fromkeys(
     ["ktc_binary", "hatecheck", "identity_templates", "tweeteval_sentiment", "toxic_spans", "lexnorm15"],
     ("test",),
 )
+_TESTS |= dict.fromkeys(["ktc", "cad", "convabuse"], ("test",))
 
 
 def write_split(folder, name, split, rows):
