@@ -59,9 +59,10 @@ autoscaling:
 trainer:
   enabled: false
   gpu: false
+  # A round takes one core and about 1 GB, and the memory grows with the verdicts kept.
   resources:
-    requests: {cpu: "2", memory: 3Gi}
-    limits: {memory: 6Gi}
+    requests: {cpu: "1", memory: 2Gi}
+    limits: {memory: 4Gi}
   gpuResources:
     requests: {cpu: "2", memory: 4Gi}
     limits: {memory: 8Gi, nvidia.com/gpu: 1}
