@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 _RESAMPLES = 300
 
@@ -34,14 +34,19 @@ def average(values: Sequence[float]) -> Figure:
 def f1(
     truth: Sequence[Any], found: Sequence[Any], averaging: str, weights: Sequence[float] | None = None
 ) -> Figure:
-    """A row counts for its weight, or for 1."""
-    codes = np.unique([*truth, *found], return_inverse=True)[1].tolist()
-    return _bootstrap(
-        lambda theirs, ours, counts: f1_score(theirs, ours, average=averaging, sample_weight=counts),
-        codes[: len(truth)],
-        codes[len(truth) :],
-        weights or [1] * len(truth),
-    )
+    """`averaging` is macro or weighted. A row counts for its weight, or for 1."""
+    classes, codes = np.unique([*truth, *found], return_inverse=True)
+
+    # scikit-learn's own checks its input at every draw, which takes far longer than the sums.
+    def statistic(theirs: Any, ours: Any, counts: Any) -> Any:
+        wanted, made = (np.bincount(side, counts, len(classes)) for side in (theirs, ours))
+        right = np.bincount(theirs, counts * (theirs == ours), len(classes))
+        seen = wanted + made > 0
+        by_class = 2 * right[seen] / (wanted + made)[seen]
+        return np.average(by_class, weights={"macro": None, "weighted": wanted[seen]}[averaging])
+
+    sides = codes[: len(truth)].tolist(), codes[len(truth) :].tolist()
+    return _bootstrap(statistic, *sides, weights or [1] * len(truth))
 
 
 def auc(truth: Sequence[int], scores: Sequence[float]) -> Figure:

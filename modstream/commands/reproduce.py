@@ -20,7 +20,10 @@ def reproduce(
     ] = None,
     limit: LimitFlag = None,
     assignments: SetFlag = None,
-    train: Annotated[bool, typer.Option(help="Run the rows that have no result yet.")] = True,
+    seeds: Annotated[
+        int,
+        typer.Option(min=0, max=3, help="Seeds to run of the headline rows. 0 only prints what is finished."),
+    ] = 3,
 ) -> None:
     """Make the papers' tables and figures again. This takes hours; run the same command again to resume."""
     require_torch_extra("reproduce")
@@ -30,4 +33,4 @@ def reproduce(
     from trainer.papers.results import Results
 
     results = Results(out, Corpus(data, limit), read_assignments(assignments or []))
-    reproducing.reproduce(tables or [], results, train)
+    reproducing.reproduce(tables or [], results, seeds)

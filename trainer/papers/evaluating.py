@@ -41,7 +41,7 @@ def print_class_scores(bundle: PaperBundle, name: str, rows: Rows, labels: Label
         return False
     if strange := [line for line, _, label in labelled if label not in classes]:
         raise ModstreamError(
-            f"{name}: line {strange[0]}: the label is none of {', '.join(task.classes)}; --skip leaves one out"
+            f"{name}: line {strange[0]}: the label is none of {', '.join(task.classes)} (see --skip)"
         )
     found = scoring.classify(bundle.model, [post["text"] for _, post, _ in labelled])
     truth = [classes[label] for *_, label in labelled]

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -73,6 +74,10 @@ def adversarial_losses(
     return losses
 
 
+def _lessons(pairs: list[Pair]) -> list[tuple[Words, str]]:
+    return [(pair.words, " ".join(pair.meant).lower()) for pair in pairs]
+
+
 class JointModel(Model):
     """`main` classifies. `normalizer` is the same network, or in a pipeline one of its own."""
 
@@ -102,7 +107,7 @@ class JointModel(Model):
     ) -> Iterator[Record]:
         options = self.options
         self._prepare([pair.words for pair in pairs + held])
-        lessons = {NORMALIZE: [(pair.words, " ".join(pair.meant).lower()) for pair in pairs]}
+        lessons = {NORMALIZE: _lessons(pairs)}
 
         def normalization(network: Network) -> dict[str, float]:
             found = self._normalize(network, [pair.words for pair in held])
@@ -116,7 +121,7 @@ class JointModel(Model):
                 warm,
                 self._epochs(lessons, options.warm_epochs),
                 lambda turn: self._losses(warm, turn),
-                lambda: normalization(warm),
+                lambda: {"likelihood": self._likelihood(warm, held)} | normalization(warm),
                 options.rate,
                 _WARM_PATIENCE,
                 options.seed,
@@ -162,7 +167,7 @@ class JointModel(Model):
         """Of each Transformer encoder of a shared-private network."""
         self._prepare([post])
         vectors = self.main.embedding(self.inputs([post]))
-        encoders = {"shared": self.main.shared, **self.main.private}
+        encoders: dict[str, Any] = {"shared": self.main.shared, **self.main.private}
         return {name: encoder.attention(vectors)[0].cpu() for name, encoder in encoders.items()}
 
     def inputs(self, posts: Sequence[Words]) -> Inputs:
@@ -208,15 +213,28 @@ class JointModel(Model):
         if job == CLASSIFY:
             losses = {job: self.class_loss(network.classifier(states), answers)}
         else:
-            symbols = pad_sequence(list(map(self._sentence, answers)), batch_first=True, padding_value=PAD)
-            logits = network.decoder(states, symbols[:, :-1]).flatten(0, 1).float()
-            total = functional.cross_entropy(
-                logits, symbols[:, 1:].flatten(), ignore_index=PAD, reduction="sum"
-            )
-            losses = {job: total / _USUAL_WORDS}
+            losses = {job: self._word_losses(network, states, answers).sum() / _USUAL_WORDS}
         if len(network.private) == len(JOBS):
             losses |= adversarial_losses(network, states, job, self.options)
         return {name: loss / _BATCH[job] for name, loss in losses.items()}
+
+    def _word_losses(self, network: Network, states: Tensor, sentences: Sequence[str]) -> Tensor:
+        """The cross-entropy of each symbol, given the true ones before it."""
+        symbols = pad_sequence(list(map(self._sentence, sentences)), batch_first=True, padding_value=PAD)
+        logits, wanted = network.decoder(states, symbols[:, :-1]), symbols[:, 1:]
+        return functional.cross_entropy(
+            logits[wanted != PAD].float(), wanted[wanted != PAD], reduction="none"
+        )
+
+    def _likelihood(self, network: Network, pairs: list[Pair]) -> float:
+        """Per symbol, in percent. It shows progress in the early epochs, while F1 is still noise."""
+        with torch.no_grad():
+            losses = [
+                self._word_losses(network, network(self.inputs(posts), NORMALIZE), sentences)
+                for _, batch in self._epochs({NORMALIZE: _lessons(pairs)}, 1)[0]
+                for posts, sentences in [zip(*batch, strict=True)]
+            ]
+        return 100 * float(torch.cat(losses).mean().neg().exp())
 
     def _sentence(self, text: str) -> Tensor:
         symbols = [self._symbols.get(word, self._symbols[UNKNOWN]) for word in text.split()]

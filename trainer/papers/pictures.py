@@ -49,7 +49,7 @@ def _attention(results: Results) -> Figure:
     model, words = cast(JointModel, results.bundle(JOINT, 0).model), split(_POST)
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     for axes, (name, weights) in zip(figure.subplots(1, 3), model.attention(words).items(), strict=True):
-        axes.imshow(weights, cmap="Blues", vmin=0)
+        axes.imshow(weights.numpy(), cmap="Blues", vmin=0)
         axes.set_title(f"{name} encoder")
         axes.set_xticks(range(len(words)), words, rotation=90)
         axes.set_yticks(range(len(words)), words)

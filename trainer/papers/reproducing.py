@@ -12,14 +12,16 @@ from trainer.papers.rows import QUEUE, TABLES, Line, Table
 from trainer.papers.scoring import markdown
 
 
-def reproduce(names: Sequence[str], results: Results, trains: bool) -> None:
-    """No `names` means all. Finished runs are not made again."""
+def reproduce(names: Sequence[str], results: Results, seeds: int) -> None:
+    """No `names` means all. Runs the first `seeds` seeds that a row has, unless they are finished."""
     if unknown := [name for name in names if name not in TABLES]:
         raise ModstreamError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
     tables = {name: TABLES[name] for name in names or TABLES}
     wanted = {line.row for table in tables.values() for line in table.lines}
-    left = [(row, seed) for row, seed in QUEUE if row in wanted and not results.find(row, seed)]
-    for number, run in enumerate(left if trains else [], 1):
+    left = [
+        (row, seed) for row, seed in QUEUE if row in wanted and seed < seeds and not results.find(row, seed)
+    ]
+    for number, run in enumerate(left, 1):
         console.log(f"Run {number} of {len(left)}: {results.name(*run)}")
         results.run(*run)
 

@@ -24,7 +24,7 @@ _DROPPED = re.compile(r"[@#]|\bURL\b")
 
 # The mean of the last layer but one, and then the first layer's vector for each token.
 LAYERS = View("two-layer", _TOKENS, 1, lambda layers, *_: torch.cat([layers[-1].mean(0)[None], layers[1]]))
-_ROWS = {"mlp": 0, "lstm": slice(1, None)}
+_ROWS: dict[str, int | slice] = {"mlp": 0, "lstm": slice(1, None)}
 
 
 def preprocess(text: str) -> Words:
