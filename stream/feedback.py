@@ -179,7 +179,11 @@ def feedback_sender(settings: Settings) -> Iterator[Callable[..., None]]:
     """
     topic = settings.feedback_topic
     kafka.preflight(settings, [topic])
-    with kafka.producer(settings, delivery_timeout_ms=15_000, request_timeout_ms=10_000) as producer:
+    # An idempotent producer fails for good once the broker has refused a record, and a repeat does no harm.
+    in_order = {"enable_idempotence": False, "acks": "all", "max_in_flight_requests_per_connection": 1}
+    with kafka.producer(
+        settings, delivery_timeout_ms=15_000, request_timeout_ms=10_000, **in_order
+    ) as producer:
 
         def send(*records: Feedback | Erasure) -> None:
             try:
