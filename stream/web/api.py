@@ -50,18 +50,19 @@ class Api:
         ]
 
     async def moderate(self, request: web.Request) -> web.Response:
-        body = decode_any(await read_body(request))
-        if type(body) is not list:
-            return reply((await self._batcher.label([self._post(body, 1)]))[0])
-        if len(body) > MAX_POSTS:
+        body = await read_body(request)
+        records = decode_any(body)
+        if type(records) is not list:
+            return reply((await self._batcher.label([self._post(records, 1)], len(body)))[0])
+        if len(records) > MAX_POSTS:
             raise too_large(f"a list may hold {MAX_POSTS:,} posts")
         posts = []
-        for number, record in enumerate(body, 1):
+        for number, record in enumerate(records, 1):
             try:
                 posts.append(self._post(record, number))
             except Unreadable as error:
-                raise Unreadable(f"post {number} of {len(body)}: {error.reason}") from None
-        return reply(await self._batcher.label(posts))
+                raise Unreadable(f"post {number} of {len(records)}: {error.reason}") from None
+        return reply(await self._batcher.label(posts, len(body)))
 
     async def feedback(self, request: web.Request) -> web.Response:
         if not self._send_feedback:
@@ -81,7 +82,8 @@ class Api:
         return web.Response(body=record, status=202, content_type="application/json")
 
     async def analyze(self, request: web.Request) -> web.Response:
-        return await perspective.analyze(request, self._batcher.label)
+        body = await read_body(request)
+        return await perspective.analyze(body, lambda posts: self._batcher.label(posts, len(body)))
 
     async def openapi(self, _: web.Request) -> web.Response:
         return reply(self._openapi)

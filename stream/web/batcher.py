@@ -17,6 +17,8 @@ from stream.web.replies import overloaded
 
 # Work is counted in posts, and a text counts once more for each stretch of this many characters.
 _CHARACTERS_A_POST = 200
+# So that the queue bounds memory too, a body counts as at least one post for each this many bytes.
+_BYTES_A_POST = 2000
 # A request puts no more work than this in one batch, so that a long list does not hold up a single post.
 _TURN = 32
 
@@ -41,10 +43,10 @@ class Batcher:
         self._broken = False
         metrics.waiting.set_function(lambda: self._admitted)
 
-    async def label(self, posts: Sequence[Post]) -> list[Event]:
+    async def label(self, posts: Sequence[Post], body_bytes: int) -> list[Event]:
         """An event for each post, in order. Raises 429 if the queue is full, or 503 if `run` has failed."""
         # One request never fills the queue alone: any size can get in, and others beside it.
-        work = min(_work(posts), max(1, self._limit // 2))
+        work = min(max(_work(posts), body_bytes // _BYTES_A_POST), max(1, self._limit // 2))
         if self._admitted + work > self._limit:
             raise overloaded("too many posts are waiting")
         if not self._admitted:

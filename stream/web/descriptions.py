@@ -30,6 +30,19 @@ def openapi(settings: Settings) -> dict[str, Any]:
     schemas = definitions(kinds, _COMPONENTS)
     # A post that is not yet published may have no id.
     schemas["IncomingPost"]["required"] = ["text"]
+    # The models leave these to `perspective`, which has an error type for each.
+    schemas["TextEntry"]["required"] = ["text"]
+    schemas["TextEntry"]["properties"]["text"] = {"type": "string", "minLength": 1}
+    asked = schemas["AnalyzeCommentRequest"]
+    asked["required"] = ["comment", "requestedAttributes"]
+    asked["properties"]["comment"] = _named(perspective.TextEntry)
+    asked["properties"]["languages"]["items"]["pattern"] = "^en(-.+)?$"
+    asked["properties"]["requestedAttributes"] = {
+        "type": "object",
+        "properties": {name: _named(perspective.AttributeParameters) for name in perspective.ATTRIBUTES},
+        "additionalProperties": False,
+        "minProperties": 1,
+    }
     if (fields := (settings.id_field, settings.text_field)) != ("id", "text"):
         schemas["IncomingPost"] = {
             "type": "object",

@@ -17,7 +17,7 @@ from typing_extensions import TypedDict
 from stream.events import Event, Post
 from stream.parse import Unreadable, decode
 from stream.settings import first_fault
-from stream.web.replies import read_body, refuse, reply
+from stream.web.replies import refuse, reply
 
 Label = Callable[[Sequence[Post]], Awaitable[list[Event]]]
 
@@ -37,18 +37,24 @@ _ENGLISH = re.compile(r"en(?:[-_].*)?", re.IGNORECASE)
 _BETWEEN_SENTENCES = re.compile(r"""(?:(?<=[.!?…])|(?<=[.!?…]["'”’)]))\s+|\n\s*""")
 # A string, or a word and perhaps the colon that makes it a key. Nothing backtracks.
 _STRING_OR_WORD = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|(\w++)(\s*+:)?')
+_MAX_ITEMS = 100
 _MAX_LOOSE_BYTES = 4 * MAX_TEXT_BYTES
 
 
 class _Message(BaseModel):
     """As Google reads JSON: a field may have its camel or its snake name, and null means unset."""
 
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
-    def _drop_nulls(cls, fields: object) -> object:
-        return {k: v for k, v in fields.items() if v is not None} if isinstance(fields, dict) else fields
+    def _tidy(cls, fields: object) -> object:
+        if not isinstance(fields, dict):
+            return fields
+        # Before they are validated, which would take seconds for a megabyte of faults.
+        if any(isinstance(value, dict | list) and len(value) > _MAX_ITEMS for value in fields.values()):
+            raise ValueError(f"a list or an object has over {_MAX_ITEMS} items")
+        return {name: value for name, value in fields.items() if value is not None}
 
 
 class TextEntry(_Message):
@@ -103,9 +109,9 @@ class _Refused(Exception):
         self.detail = {"@type": _ERROR, "errorType": kind, **more}
 
 
-async def analyze(request: web.Request, label: Label) -> web.Response:
+async def analyze(body: bytes, label: Label) -> web.Response:
     try:
-        return reply(await _answer(_read(await read_body(request)), label))
+        return reply(await _answer(_read(body), label))
     except _Refused as error:
         return refuse(400, error.message, error.detail)
 

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 
 import aiohttp
 import pytest
+from structlog.testing import capture_logs
 
 from models.moderator import Moderator
 from stream.labeller import Labeller, ModelBroken
@@ -118,13 +119,13 @@ def test_a_list_longer_than_the_queue_neither_shuts_out_nor_holds_up_a_single_po
     run(moderator, scenario, http_queue=100)
 
 
-def test_a_long_text_counts_as_several_and_a_client_that_leaves_frees_its_place(moderator):
+def test_a_long_text_or_body_counts_as_several_and_a_client_that_leaves_frees_its_place(moderator):
     async def scenario(rig):
         gone = rig.post({"text": "word " * 400})
         await rig.waiting(11)
         gone.cancel()
-        stays = rig.post(made_up(1))
-        await rig.waiting(12)
+        stays = rig.post(made_up(1) | {"picture": "x" * 10_000})
+        await rig.waiting(16)
         rig.gate.set()
         assert (await stays)[0].status == 200
         await rig.waiting(0)
@@ -189,3 +190,19 @@ def test_a_body_that_comes_too_slowly_is_given_up(moderator, monkeypatch):
         writer.close()
 
     run(moderator, scenario)
+
+
+def test_an_unexpected_error_is_a_500_that_quotes_nothing_and_the_server_goes_on(moderator, monkeypatch):
+    def fail(body):
+        raise KeyError(body)
+
+    async def scenario(rig):
+        rig.gate.set()
+        response, body = await rig.post({"text": "private"}, "/v1/feedback")
+        assert response.status == 500 and "private" not in str(body)
+        assert (await rig.post(made_up(0)))[0].status == 200
+
+    monkeypatch.setattr(api, "read_feedback", fail)
+    with capture_logs() as logged:
+        run(moderator, scenario)
+    assert "KeyError" in str(logged) and "private" not in str(logged)

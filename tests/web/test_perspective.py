@@ -119,11 +119,12 @@ def test_a_request_as_perspectives_clients_write_it_is_read(server, body):
         (asking(requestedAttributes={"INSULT": {"scoreType": "RAW"}}), "INVALID_REQUEST", "scoreType"),
         (asking(comment={"text": "<b>hi</b>", "type": "HTML"}), "INVALID_REQUEST", "PLAIN_TEXT"),
         (asking(comment="hi"), "INVALID_REQUEST", "comment"),
+        (asking(languages=["en"] * 101), "INVALID_REQUEST", "over 100"),
         (b"{comment:", "INVALID_REQUEST", "Invalid JSON"),
         (asking(languages=["en", "fr"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "languages: fr"),
         (asking(SPANISH), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE", "languages: es"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_what_we_lack_or_cannot_read_is_refused_with_perspectives_error_type(server, body, kind, message):
     answer = server.ask(ANALYZE, body)

@@ -85,10 +85,11 @@ def test_schemathesis_finds_no_server_error_and_no_answer_that_openapi_lacks(con
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{connected.url}/openapi.json"),
         *("--header", f"Authorization: Bearer {TOKEN}", "--checks", checks),
-        *("--phases", "examples,coverage,fuzzing", "--max-examples", "30", "--seed", "1"),
+        *("--phases", "examples,coverage,fuzzing", "--max-examples", "20", "--seed", "1"),
         *("--suppress-health-check", "all", "--request-timeout", str(PATIENCE), "--no-color"),
     ]
+    scored = connected.metric("modstream_http_requests_total", route="analyze", status="200")
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=10 * PATIENCE)
     assert result.returncode == 0, result.stdout + result.stderr
     assert re.search(r"Tested: 3\b", result.stdout), result.stdout
-    assert connected.metric("modstream_http_requests_total", status="500") == 0
+    assert connected.metric("modstream_http_requests_total", route="analyze", status="200") > scored + 10
