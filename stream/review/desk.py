@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from models.errors import ModstreamError
 from models.verdict import MAX_CHARACTERS
-from stream.feedback import Feedback, Labels
+from stream.feedback import MAX_NAME, Feedback, Labels
 from stream.review.metrics import ReviewMetrics
 from stream.review.store import Case, ReviewStore
 
@@ -17,7 +17,6 @@ HOLD_SECONDS = 300
 # A moderator who is away for this long starts afresh, with the cases that they skipped.
 AWAY_SECONDS = 3600
 SAMPLE_EVERY = 10
-MAX_NAME = 4096
 
 
 class Stale(Exception):

@@ -27,13 +27,15 @@ log = structlog.get_logger()
 
 PORT = 8081
 
+Step = Callable[[], Awaitable[None]]
+
 
 def run(settings: Settings) -> None:
     """Serves until SIGTERM or SIGINT. Raises ModstreamError. For a process's main thread only."""
     logs.configure()
     app = web.Application(middlewares=[guard(settings, browser=True)], client_max_size=MAX_REQUEST_BYTES)
     topics = [settings.flagged_topic, settings.labelled_topic, settings.feedback_topic]
-    startup.wait_for_kafka(settings)
+    startup.wait_for_kafka(settings, topics)
     identities = identify(settings, topics)
     lifetime = Lifetime(settings.shutdown_timeout)
     with open_store(store_path(settings)) as store, feedback_sender(settings) as send:
@@ -64,7 +66,7 @@ async def _serve(
         missed = await feedback.unread()
         while not feedback.has_read(missed) and not lifetime.stopping.is_set():
             await intake.read_erasures(feedback)
-        steps = [
+        steps: list[Step] = [
             partial(intake.read_flagged, flagged),
             partial(intake.measure, flagged),
             partial(intake.draw_samples, labelled),
@@ -83,7 +85,7 @@ async def _serve(
                 task.cancel()
 
 
-async def _repeat(step: Callable[[], Awaitable[None]]) -> None:
+async def _repeat(step: Step) -> None:
     while True:
         with suppress(KafkaTimeoutError):
             await step()

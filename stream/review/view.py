@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from models.verdict import Span
-from stream.events import describe
+from stream.events import Reason, describe
 from stream.printable import printable
 from stream.review.store import MAX_COPIES, Case
 
@@ -22,7 +22,7 @@ def view(case: Case) -> dict[str, Any]:
         "pieces": pieces(post["text"], event["spans"]),
         "normalized": None if plain.split() == post["text"].split() else plain,
         "risk": event.get("risk"),
-        "reasons": [_short(describe(reason)) for reason in event["reasons"]],
+        "reasons": [_reason(reason) for reason in event["reasons"]],
         "categories": [name for name, value in event.get("categories", {}).items() if value >= CATEGORY_FROM],
         "id": _short(post["id"]),
         "author": _short(post.get("author", "")),
@@ -42,6 +42,11 @@ def pieces(text: str, spans: Iterable[Span]) -> list[str]:
             cut += [text[done:start], text[start : span["end"]]]
             done = span["end"]
     return [*cut, text[done:]]
+
+
+def _reason(reason: Reason) -> str:
+    threshold = f" (threshold {reason['threshold']:g})" if "threshold" in reason else ""
+    return _short(describe(reason)) + threshold
 
 
 def _short(name: str) -> str:

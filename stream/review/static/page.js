@@ -4,6 +4,9 @@ const LOOK_AGAIN_MS = 2000;
 const DECISIONS = { review: "Flagged", block: "Blocked", allow: "Allowed: a random check" };
 const DONE = { abusive: "Sent: abusive.", fine: "Sent: fine.", skip: "Skipped.", undo: "Undone.", unskip: "" };
 const KEYS = { a: "agree", d: "disagree", s: "skip", u: "undo" };
+const PARAGRAPH = 2000;
+const PART = /.{1,999}(?:\s|$)|.{1,1000}/gsu;
+const TOWER = /(\p{M}{4})\p{M}+/gu;
 
 const $ = (id) => document.getElementById(id);
 const main = document.querySelector("main");
@@ -68,7 +71,7 @@ function showCase(item) {
   $("copies").hidden = item.copies < 2;
   $("copies").textContent = `${item.copies}${item.more_copies ? " or more" : ""} copies`;
   $("risk").textContent = item.risk === null ? "not scored" : `risk ${item.risk.toFixed(2)}`;
-  $("normalized").textContent = item.normalized;
+  fill($("normalized"), item.normalized ? [item.normalized] : []);
   $("reasons").textContent = item.reasons.join(", ");
   $("categories").textContent = item.categories.join(", ");
   $("truncated").hidden = !item.truncated;
@@ -79,14 +82,29 @@ function showCase(item) {
   label("disagree", "Disagree", sample ? "abusive" : "fine");
 
   const text = $("text");
-  text.replaceChildren();
-  item.pieces.forEach((piece, index) => text.append(index % 2 ? element("mark", piece) : piece));
+  fill(text, item.pieces);
   const long = text.scrollHeight > text.clientHeight + 4;
   $("long").hidden = !long;
   text.scrollTop = (text.querySelector("mark")?.offsetTop ?? 0) - text.clientHeight / 3;
   // A long post takes the focus, so that the arrow keys scroll it.
   text.tabIndex = long ? 0 : -1;
   (long ? text : $("case")).focus({ preventScroll: true });
+}
+
+// Laying out one paragraph can take minutes (a letter with 100,000 accents, say), so a long text gets many.
+function fill(box, pieces) {
+  box.replaceChildren();
+  let length = Infinity;
+  pieces.forEach((piece, index) => {
+    for (const part of piece.replace(TOWER, "$1").match(PART) ?? []) {
+      if (length + part.length > PARAGRAPH) {
+        box.append(element("p", ""));
+        length = 0;
+      }
+      box.lastChild.append(index % 2 ? element("mark", part) : part);
+      length += part.length;
+    }
+  });
 }
 
 function element(tag, textContent) {
