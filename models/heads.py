@@ -16,6 +16,8 @@ HARMS = slice(0, TARGETED)  # The columns in which more is worse.
 AGGRESSION = slice(len(BINARY), len(BINARY) + len(AGGRESSIONS))
 TARGET = slice(AGGRESSION.stop, len(COLUMNS))
 
+_LENGTH_POWER, _MOST_DISCOUNT = 0.7, 7.3
+
 
 def sigmoid(logits: Floats) -> Floats:
     return np.asarray(0.5 + 0.5 * np.tanh(logits / 2))
@@ -35,9 +37,14 @@ def alarms(chances: Floats) -> Floats:
 
 
 def worst(chances: Floats) -> Floats:
-    """One row for a post from those of its windows. The most offensive window names the target."""
+    """One row for a post from those of its windows. The most offensive window names the target.
+
+    The worst of many harmless windows looks bad by chance, so the odds of each harm are divided by a power of
+    their number. That has a limit, so that no amount of padding hides a window at 0.88 or more.
+    """
     row: Floats = chances[chances[:, OFFENSIVE].argmax()].copy()
-    row[HARMS] = chances[:, HARMS].max(axis=0)
+    harms = chances[:, HARMS].max(axis=0)
+    row[HARMS] = harms / (harms + (1 - harms) * min(len(chances) ** _LENGTH_POWER, _MOST_DISCOUNT))
     row[AGGRESSION] = chances[chances[:, AGGRESSION.start].argmin(), AGGRESSION]
     return row
 

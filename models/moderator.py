@@ -82,7 +82,9 @@ class Moderator:
         }
         foreign = is_foreign(reading, sum(reading.words[index].is_rare for index in picks))
         chances = (
-            parts[0].chances if len(parts) == 1 else worst(np.array([p.chances for p in parts])).tolist()
+            parts[0].chances
+            if len(parts) == 1
+            else worst(np.array([p.chances for p in parts])).round(_DECIMALS).tolist()
         )
         marked = {index for part in parts for index in _marked(part, self._judge.calibration.span_above)}
         return {

@@ -1,8 +1,10 @@
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from hypothesis import given
 
+from models.heads import COLUMNS, RISK, worst
 from models.verdict import MAX_CHARACTERS, apply_edits
 from tests.model.texts import awkward_text, made_up_posts, quick
 
@@ -75,3 +77,26 @@ def test_edits_and_spans_are_sorted_disjoint_and_within_the_text(moderator, text
     for ranges in (verdict["edits"], verdict["spans"]):
         assert all(0 <= item["start"] < item["end"] <= len(text) for item in ranges)
         assert all(left["end"] <= right["start"] for left, right in pairwise(ranges))
+
+
+@pytest.mark.parametrize("windows", [2, 20, 2000])
+def test_length_lowers_a_doubtful_window_but_never_hides_a_sure_one(windows):
+    def risk_with(chance):
+        chances = np.full((windows, len(COLUMNS)), 0.01)
+        chances[-1, RISK] = chance
+        return worst(chances)[RISK]
+
+    assert risk_with(0.55) < 0.5 <= risk_with(0.88)
+
+
+@pytest.mark.parametrize(
+    ("text", "normalized"),
+    [
+        ("you id~iot", "you idiot"),
+        ("you st🔥upid mo/ron", "you stupid moron"),
+        ("s/he and/or they'll e-mail the x-ray", "s/he and/or they'll e-mail the x-ray"),
+        ("my niggaa", "my niggaa"),
+    ],
+)
+def test_a_wedge_comes_out_of_abuse_alone_and_no_reclaimed_word_is_rewritten(moderator, text, normalized):
+    assert apply_edits(text, moderator.moderate([text])[0]["edits"]) == normalized
