@@ -74,8 +74,10 @@ def promote(settings: Settings, wanted: str) -> Iterator[str]:
             warmed_up(settings, bundle.folder)
     done = releases.promote(settings, shelf, _version(wanted))
     yield f"Released {wanted}, in place of {done.replaces or SHIPPED}."
-    for pruned in shelf.prune(read_releases(settings).protected, settings.keep_models):
-        yield f"Pruned {pruned}."
+    # Going back to the shipped model must work while the store is away.
+    if done.model:
+        for pruned in shelf.prune(read_releases(settings).protected, settings.keep_models):
+            yield f"Pruned {pruned}."
 
 
 def roll_back(settings: Settings) -> Iterator[str]:

@@ -17,6 +17,7 @@ from stream.metrics import LabellingMetrics
 from stream.releases import Release, Releases, read_releases, version_of
 from stream.settings import Settings
 from stream.shelf import Shelf
+from stream.store import LIST_SECONDS
 
 log = structlog.get_logger()
 
@@ -92,14 +93,19 @@ class _Follower:
         self._retry_at = math.inf
         self.stopping = threading.Event()
         releases = read_releases(settings)
-        # If the current release is refused, this ends on the one that the running workers have kept.
-        for release in releases.standing:
-            moderator = self._load(release) if release else load_release(settings, self._shelf, None)
-            if moderator:
-                self._serving = release
-                self.labeller = Labeller.from_settings(settings, moderator)
-                break
+        self._serving, moderator = self._first_model(releases)
+        self.labeller = Labeller.from_settings(settings, moderator)
         self._take_stock(releases)
+
+    def _first_model(self, releases: Releases) -> tuple[Release | None, Moderator]:
+        """If the current release is refused, the one that the running workers have kept."""
+        deadline = time.monotonic() + LIST_SECONDS
+        for release in releases.standing:
+            if release is None or time.monotonic() > deadline:
+                break
+            if moderator := self._load(release):
+                return release, moderator
+        return None, load_release(self._settings, self._shelf, None)
 
     def follow(self) -> None:
         """Reads the whole topic again at each new record, so that every reader comes to the same state."""

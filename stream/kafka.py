@@ -65,6 +65,8 @@ def consumer(settings: KafkaSettings, **overrides: Any) -> Iterator[KafkaConsume
         "enable_auto_commit": False,
         "allow_auto_create_topics": False,
         "auto_offset_reset": "earliest",
+        # By default it may sleep on for 30 s after a broker is back.
+        "reconnect_backoff_max_ms": 2000,
     }
     with _connected(settings) as options, closing(KafkaConsumer(**options | defaults | overrides)) as client:
         yield client

@@ -51,7 +51,7 @@ class Shelf:
         """
         folder = _folder(version)
         if not (names := self.store.names(folder)):
-            raise Missing(f"the model store has no {folder}: is model_store the same as the trainer's?")
+            raise Missing(f"the model store has no {folder}: it was pruned, or put in another store")
         try:
             with TemporaryDirectory(prefix="modstream-") as copy:
                 for name in names:

@@ -35,7 +35,7 @@ class Batch:
     acked: bool = False
 
 
-def new_consumer(settings: Settings, group: str, **options: Any) -> AIOKafkaConsumer:
+def new_consumer(settings: Settings, group: str | None, **options: Any) -> AIOKafkaConsumer:
     """Reads committed records only, and commits only when told to."""
     tolerate_bad_header_names()
     return AIOKafkaConsumer(

@@ -16,6 +16,8 @@ from models.errors import ModstreamError
 _PARTIAL = ".partial"
 # What is unfinished after this long was left by a writer that died.
 ABANDONED_AFTER = timedelta(hours=1)
+# Left to itself, S3's client tries a silent server for minutes. Fetching a bundle begins with a listing.
+LIST_SECONDS = 20
 
 
 class Missing(ModstreamError):
@@ -59,9 +61,10 @@ class Store:
 
     def names(self, folder: str) -> list[str]:
         """The files and folders directly in `folder`, sorted. It need not be there."""
+        limit = {"timeout": LIST_SECONDS} if self._files.async_impl else {}
         with suppress(Missing), self._at(folder, "list") as path:
             # A folder made in S3's console is an object, and is listed within itself.
-            paths = {each.rstrip("/") for each in self._files.ls(path, detail=False)} - {path}
+            paths = {each.rstrip("/") for each in self._files.ls(path, detail=False, **limit)} - {path}
             return sorted(map(basename, paths))
         return []
 

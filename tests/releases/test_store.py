@@ -84,6 +84,17 @@ def test_a_store_that_cannot_be_used_says_why_and_shows_no_password(tmp_path):
         Store(str(tmp_path / "file")).write("a/b", b"")
 
 
+def test_a_server_that_does_not_answer_is_an_error_and_not_an_empty_store(s3, monkeypatch):
+    store = Store(s3.new_store(monkeypatch))
+    monkeypatch.setattr("stream.store.LIST_SECONDS", 0.2)
+    s3.freeze()
+    try:
+        with pytest.raises(ModstreamError, match="cannot list bundles"):
+            Shelf(store).versions()
+    finally:
+        s3.resume()
+
+
 def test_a_publisher_that_dies_at_any_step_leaves_no_bundle_and_the_next_one_finishes(url, shelf, tmp_path):
     bundle = filler(tmp_path / "bundle", 1)
     for changes in count():

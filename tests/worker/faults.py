@@ -279,6 +279,8 @@ def model_hangs(rig):
     worker = busy(rig, faulty="hang", stall_timeout=3, shutdown_timeout=1, session_timeout=SHORT_SESSION)
     send_trigger(rig)
     until(lambda: worker.metric("modstream_lag") > 200 and worker.get("/healthz")[0] == 503, "liveness fails")
+    until(lambda: worker.metric("modstream_lag_seconds") > 2, "the lag is shown in seconds")
+    assert worker.metric("modstream_stalled_seconds") > 3
     assert worker.stop() == 1
     rig.spawn()
     rig.recover()

@@ -214,6 +214,7 @@ def test_an_idle_worker_stays_live_and_leaves_no_topic_or_folder_behind(rig):
     until(lambda: worker.get("/healthz") == (200, "ok\n"), "the worker is live")
     assert worker.metric("modstream_model_info") == 1
     assert worker.metric("modstream_partitions") == 4
+    assert worker.metric("modstream_lag_seconds") == worker.metric("modstream_cache_configured") == 0
     assert worker.stop() == 0
     assert (set(rig.admin.list_topics()), set(ROOT.glob("*-data"))) == before
     assert {orjson.loads(line)["level"] for line in worker.lines()} == {"info"}
