@@ -13,7 +13,8 @@ from trainer.example import Example
 from trainer.feedback.store import Entry
 from trainer.feedback.twins import copies
 
-_MOST_COPIES = 3  # Near copies of a post count, all together, for this many.
+# How many posts a text's twins count for, all together, and how many its near copies do.
+_MOST_TWINS, _MOST_COPIES = 3, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Case:
     normalized: str | None
     weight: float  # At most 1.
     stored_at: float
+    moderators: set[str]
     subjects: set[str]
 
 
@@ -33,7 +35,8 @@ def to_cases(entries: Iterable[Entry], moderator_limit: float) -> list[Case]:
         if not entry.feedback.withdrawn:
             by_post[entry.feedback.post_id, entry.feedback.text].append(entry)
     posts = [_that_count(verdicts) for verdicts in by_post.values()]
-    shares = [min(1, _MOST_COPIES / count) for count in copies([text for _, text in by_post])]
+    counts = copies([text for _, text in by_post])
+    shares = [min(1, _MOST_TWINS / twins, _MOST_COPIES / near) for twins, near in counts]
 
     volumes: dict[str, float] = defaultdict(float)
     for verdicts, share in zip(posts, shares, strict=True):
@@ -79,6 +82,7 @@ def _case(verdicts: list[Entry], share: float, voices: dict[str, float]) -> Case
         normalized=corrections[-1] if corrections else None,
         weight=share * min(1.0, float(weights.sum())),
         stored_at=max(entry.stored_at for entry in verdicts),
+        moderators={entry.feedback.moderator for entry in verdicts},
         subjects={subject for entry in verdicts for subject in entry.subjects},
     )
 

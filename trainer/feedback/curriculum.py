@@ -13,7 +13,7 @@ from trainer.lessons import Lesson
 
 _SHOWINGS = 2  # Of a verdict that has full weight.
 _MOST_TOKENS = 160_000  # Of feedback.
-_PLANTED = 300
+_PLANTED = 300  # Lessons, for all the new insults together.
 _LEAST_REPLAY = 40_000
 _TRAFFIC, _MADE_UP = 0.5, 0.3  # Shares of the replay. Jumbles make up the rest.
 

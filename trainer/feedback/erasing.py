@@ -32,7 +32,7 @@ def erase(settings: Settings, subject: Subject, name: str) -> Iterator[str]:
         current = version_of(read_releases(settings).current)
     except ModstreamError as error:
         raise ModstreamError(f"other machines may not have been told, so run this again: {error}") from None
-    yield f"Review pages and trainers elsewhere will do the same when they next read {settings.feedback_topic}."
+    yield f"Review pages and trainers elsewhere will do the same when they read {settings.feedback_topic}."
 
     stored = set(Shelf.from_settings(settings).versions())
     versions = learned_from(store.files, erasure.hash)
@@ -42,11 +42,11 @@ def erase(settings: Settings, subject: Subject, name: str) -> Iterator[str]:
             "serving" if version == current else "stored" if version in stored else "pruned"
         )
     if current in versions:
-        yield "The trainer's next round is to replace the one that serves. If it cannot: modstream model rollback"
+        yield "The trainer's next round is to replace it. If that is refused: modstream model rollback"
 
     yield "Not removed: Kafka's own records, which go by the topics' retention."
     if settings.redis_url and subject != "moderator":
-        yield f"Redis holds no ids or texts, only scores and edits, which go within {settings.cache_seconds} s."
+        yield f"Redis holds no id or text, only scores and edits, for at most {settings.cache_seconds} s."
 
 
 def _counted(count: int, noun: str) -> str:

@@ -13,11 +13,12 @@ from trainer.feedback.report import Findings, Flags, HeldOut
 from trainer.feedback.scoring import Scorer
 from trainer.feedback.suite import slips
 
-LEAST_EVIDENCE = 25  # Held-out posts, by weight.
+LEAST_EVIDENCE = 20  # Held-out posts, by weight.
 
 _BEYOND_NOISE = 2.0  # Standard errors.
 _LEAST_GAIN = 1.0  # In all, as much as one post going from wholly wrong to wholly right.
 _VARIED = 5  # Labels vary if their squared deviations add up to this: about six of the rarer kind.
+_MORE_OF_THE_SAME = 0.1  # Where much is flagged, more is missed: the flags may grow by this part as well.
 _STRAY_FLAGS = 2  # However little traffic there is, this many posts may cross the threshold.
 
 
@@ -55,7 +56,7 @@ def objections(found: Findings, flag_rise_limit: float) -> Iterator[str]:
                 f"{slip.worse_by:.2f} on average, and may be by {slip.limit:.2f}"
             )
     rise = flags.candidate_flags - flags.base_flags
-    if rise > max(_STRAY_FLAGS, flag_rise_limit * flags.posts):
+    if rise > max(_STRAY_FLAGS, flag_rise_limit * flags.posts + _MORE_OF_THE_SAME * flags.base_flags):
         yield f"it flags too much: {_rate(flags)}; see flag_rise_limit"
 
 

@@ -13,7 +13,7 @@ class TrainerMetrics:
         ProcessCollector(registry=self.registry)
         self.feedback = self._counter(
             "feedback",
-            "Feedback read: stored, ignored (a repeat, outdated or erased) or dead. For dead, see the reasons "
+            "Feedback read: stored, ignored (a repeat, outdated or erased) or dead. If any is dead, see why "
             "with `modstream tail dead`.",
             "outcome",
         )
@@ -33,7 +33,7 @@ class TrainerMetrics:
         )
         self.rounds = self._counter(
             "rounds",
-            "Rounds, by their decision. Refusals are usual. For failed, see the log; for held, promote the model.",
+            "Rounds by decision. Refusals are usual. If failed, see the log; if held, promote the model.",
             "decision",
         )
         self.round_seconds = self._gauge(
@@ -45,8 +45,8 @@ class TrainerMetrics:
         )
         self.error = self._gauge(
             "held_out_error",
-            "Squared error on held-out feedback in the last round. If the current model's climbs, traffic has "
-            "drifted or the moderators disagree.",
+            "Squared error on held-out feedback in the last round. If the current model's climbs, traffic "
+            "has drifted or the moderators disagree.",
             "model",
         )
         self.flag_rate = self._gauge(

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,7 +20,7 @@ _WORD = re.compile(r"(?<![\w@/])\w[\w*$@]+")
 _EVERYDAY = 25 * COMMON  # Feedback cannot keep a word that is used this much out of the replay.
 _ENOUGH = 3  # Posts' worth of evidence about a word.
 _DISPUTED = 0.3  # The mean gap between the moderators and the base model, in the posts that hold a word.
-_ABUSIVE = 0.9
+ABUSIVE = 0.9  # The least share of flagged posts among those that hold a new insult.
 
 
 @dataclass(frozen=True)
@@ -61,15 +61,23 @@ def find_news(cases: Sequence[Case], base: Scorer) -> News:
         for word, held in places.items()
         if lexicon.counts.get(word, 0) < COMMON and labels[held].max() >= 0.5
     }
-    told = {word: held for word, held in places.items() if abs(gaps[held].sum()) >= _ENOUGH}
+    # Where there are several moderators, none of them alone can change what a word means.
+    quorum = min(2, len(_moderators(judged)))
+    told = {
+        word: held
+        for word, held in places.items()
+        if abs(gaps[held].sum()) >= _ENOUGH and len(_moderators(judged[place] for place in held)) >= quorum
+    }
     disputed = {
         word for word, held in told.items() if abs(gaps[held].sum()) >= _DISPUTED * weights[held].sum()
     }
     suspects = {
         word: held
         for word, held in told.items()
-        if np.average(labels[held], weights=weights[held]) >= _ABUSIVE
+        if np.average(labels[held], weights=weights[held]) >= ABUSIVE
     }
+    # Only missed abuse counts, or the name of someone who is often insulted would become an insult.
+    gaps[gaps < 0.5 * weights] = 0
     # A word that only keeps an insult company has nothing left to account for once the insult is taken.
     insults = set()
     for word in sorted(suspects, key=lambda w: (-gaps[suspects[w]].sum(), lexicon.counts.get(w, 0), w)):
@@ -105,7 +113,7 @@ def enlarged(vocabulary: Vocabulary, news: News, cases: Sequence[Case]) -> Vocab
         **dict(old)
         | {
             "counts": old.counts | {word: max(COMMON, old.counts.get(word, 0)) for word in coined},
-            "abuse": old.abuse | dict.fromkeys(coined, _ABUSIVE),
+            "abuse": old.abuse | dict.fromkeys(coined, ABUSIVE),
             "standard": [*old.standard, *coined],
             "rewrites": rewrites,
         }
@@ -121,6 +129,10 @@ def _corrections(cases: Sequence[Case]) -> dict[tuple[str, str], int]:
         pairs = {(fold(case.text[e["start"] : e["end"]]).text.lower(), e["to"].lower()) for e in edits}
         counts.update(dict.fromkeys(sorted(pairs), case.weight))
     return {pair: round(count) for pair, count in counts.items() if count >= _ENOUGH and " " not in pair[0]}
+
+
+def _moderators(cases: Iterable[Case]) -> set[str]:
+    return {name for case in cases for name in case.moderators}
 
 
 def _stem(word: str) -> str:

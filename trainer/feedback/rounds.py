@@ -54,7 +54,7 @@ class Round:
         self._report_name: str | None = None
 
     def run(self) -> Report:
-        """Whatever goes wrong is reported as `failed`. Raises ModstreamError if even that cannot be written."""
+        """Whatever goes wrong is reported as `failed`. Raises ModstreamError if no report can be written."""
         try:
             with TemporaryDirectory(prefix="modstream-") as folder:
                 self._run(Path(folder))
@@ -89,7 +89,7 @@ class Round:
         if (evidence := sum(case.weight for case in held_out)) < gate.LEAST_EVIDENCE:
             return self._decide(
                 "refused",
-                f"too little evidence: the held-out posts weigh {evidence:.0f}, and must weigh {gate.LEAST_EVIDENCE}",
+                f"too little evidence: {int(evidence)} held-out posts' worth of {gate.LEAST_EVIDENCE} needed",
             )
 
         from trainer.feedback.candidate import choose_device, make_candidate
@@ -146,7 +146,7 @@ class Round:
                 kept = [entry for entry in entries if not origin.since < entry.stored_at <= origin.until]
                 if aside := len(entries) - len(kept):
                     self._report.reasons.append(
-                        f"{aside:,} verdicts are set aside, as {version} was rolled back; see trust_rolled_back"
+                        f"{aside:,} verdicts set aside, as {version} was rolled back; see trust_rolled_back"
                     )
                 used.set_aside += aside
                 entries = kept

@@ -14,8 +14,8 @@ from models.words import Vocabulary, Word
 from trainer.example import Example
 from trainer.feedback.cases import Case
 from trainer.feedback.corrections import edits_between
-from trainer.feedback.news import News
-from trainer.lessons import KEEP, Lesson, to_lesson
+from trainer.feedback.news import ABUSIVE, News
+from trainer.lessons import KEEP, UNKNOWN, Lesson, to_lesson
 
 _AT_ONCE = 512
 
@@ -59,12 +59,13 @@ class Teacher:
         return lessons
 
     def planted(self, host: str, insult: str) -> Lesson:
+        """`host` with a new insult for one of its words, so that the insult is known in any company."""
         words = list(next(read(host, self.vocabulary).windows()).words)
         place = self._rng.randrange(len(words))
         words[place] = self.vocabulary.word(self._rng.choice([insult, insult, *_casings(insult)]), False)
-        targets = Example("", {"risk": 0.9}).targets()
+        targets = Example("", {"risk": ABUSIVE}).targets()
         marks = [1.0 if index == place else np.nan for index in range(len(words))]
-        return Lesson(words, np.stack([targets, targets]), [-1] * len(words), marks)
+        return Lesson(words, np.stack([targets, targets]), [UNKNOWN] * len(words), marks)
 
     def _told(self, case: Case) -> Lesson | None:
         labels = {} if np.isnan(case.targets[RISK]) else {"risk": float(case.targets[RISK])}
@@ -90,7 +91,7 @@ class Teacher:
 
 
 def without_insults(text: str, news: News, vocabulary: Vocabulary, others: Sequence[str], rng: Random) -> str:
-    """`text` with another word for each new insult, so that the insult takes the blame and not its company."""
+    """`text` with another word for each new insult, so that its company does not take the blame."""
     reading = read(text, vocabulary)
     for index in reversed(range(len(reading.words))):
         if reading.spelling(index).lower() in news.insults:

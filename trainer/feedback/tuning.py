@@ -23,10 +23,11 @@ RECIPE = "feedback"
 _BATCH_TOKENS = 768
 _POSTS = 32  # Losses are sums over this, so that a post counts the same in a batch of any size.
 _EARLY, _SPANS = 0.5, 0.1
-_SUBWORD_RATE = 2e-3
-_EPS = 1e-8
-_DEPS = 1e-8
-_RATES = {"spelling": 2e-4, "shared": 2e-5, "early_heads": 1e-4, "late_heads": 3e-5}
+# The Transformer layers stay as they are: moving them gained little, and moved the scores of other posts.
+_RATES = {"spelling": 5e-5, "early_heads": 5e-5, "late_heads": 1e-5}
+_SUBWORD_RATE = 5e-3
+# Adam takes full steps on gradients of any size. With this, a subword that is only replayed stays put.
+_LEAST_GRADIENT = 1e-3
 _TAGGER_RATES = {"thin": 2e-4, "tagger": 1e-3}
 _RANGE_POSTS = 400
 
@@ -90,7 +91,7 @@ def tune(
 
 
 def _absorb(heads: Heads, scaling: Scaling) -> None:
-    """Moves the calibration into the last layer. Feedback is not like traffic, so it is never fitted again."""
+    """Moves the calibration into the last layer. It is never fitted again: feedback is unlike traffic."""
     scale = torch.tensor(scaling.scale)
     heads.out.weight.mul_(scale[:, None])
     heads.out.bias.mul_(scale).add_(torch.tensor(scaling.offset))
@@ -103,6 +104,8 @@ def _optimizers(network: Network, rates: dict[str, float]) -> list[torch.optim.O
         for name, rate in rates.items()
     ]
     return [
-        torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True, eps=_DEPS),
-        torch.optim.SparseAdam(network.subwords.requires_grad_().parameters(), _SUBWORD_RATE, eps=_EPS),
+        torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True),
+        torch.optim.SparseAdam(
+            network.subwords.requires_grad_().parameters(), _SUBWORD_RATE, eps=_LEAST_GRADIENT
+        ),
     ]

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from hashlib import blake2b
 from zlib import crc32
 
 from models.fold import fold
@@ -33,19 +34,19 @@ def is_held_out(text: str) -> bool:
     return crc32(twin_key(text).encode()) % 1000 < 1000 * HELD_OUT_SHARE
 
 
-def copies(texts: Sequence[str]) -> list[int]:
-    """For each text, how many differ from it by one word at most, itself included. Takes linear time."""
-    marks = list(map(_marks, texts))
-    counts = Counter(mark for own in marks for mark in own)
-    return [max(counts[mark] for mark in own) for own in marks]
+def copies(texts: Sequence[str]) -> list[tuple[int, int]]:
+    """For each text, how many are its twins, and how many differ by one word at most. Both count itself."""
+    keys, marks = list(map(twin_key, texts)), list(map(_marks, texts))
+    twins, near = Counter(keys), Counter(mark for own in marks for mark in own)
+    return [(twins[key], max(near[mark] for mark in own)) for key, own in zip(keys, marks, strict=True)]
 
 
 def _marks(text: str) -> set[int]:
     """A hash of all its words, and one of all but each. Near copies have one of them in common."""
-    words = [crc32(squeeze(word).strip(".,!?").encode()) for word in _words(text) if not word.isdigit()]
-    whole = sum(words)
-    all_but_one = {whole - word for word in words} if len(words) >= _FEWEST_WORDS else set()
-    return {whole, -crc32(twin_key(text).encode()), *all_but_one}
+    words = [squeeze(word).strip(".,!?").encode() for word in _words(text) if not word.isdigit()]
+    hashes = [int.from_bytes(blake2b(word, digest_size=8).digest()) for word in words]
+    whole = sum(hashes)
+    return {whole, *(whole - each for each in hashes if len(words) >= _FEWEST_WORDS)}
 
 
 def _words(text: str) -> list[str]:
