@@ -53,6 +53,7 @@ class Judge:
 
     def _early(self, packed: Packed) -> tuple[States, Floats, Floats]:
         states = self.engine.empty_states(len(packed.tokens))
+        states[0] = 0  # Padding. It may be that no batch writes it, and a mask does not hide a stray NaN.
         logits = np.empty((len(packed.lengths), len(COLUMNS)), np.float32)
         contexts = np.empty(0, np.float32)
         for batch, index in packed.batches(np.arange(len(logits)), self.engine.batch_tokens):
