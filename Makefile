@@ -10,7 +10,7 @@ demo: .venv/.base
 test: .venv/.full
 	$(BIN)/pytest $(ARGS)
 
-up: .venv/.dev
+up: .venv/.full
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m deploy.local \
 		sh -c 'modstream topics create && exec honcho --env /dev/null start'
 
@@ -33,10 +33,6 @@ $(BIN)/pip:
 	$(INSTALL) .
 	@touch $@
 
-.venv/.dev: pyproject.toml constraints.txt | $(BIN)/pip
-	$(INSTALL) '.[dev]'
-	@touch .venv/.base $@
-
 .venv/.full: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) '.[dev,torch]'
-	@touch .venv/.base .venv/.dev $@
+	@touch .venv/.base $@
