@@ -1,11 +1,13 @@
 """The `modstream` command."""
 
+import os
 import sys
 from importlib import import_module
 
 import typer
 
 from models.errors import ModstreamError
+from modstream.lasting import lasting
 
 # Each is a function, or a `typer.Typer` of subcommands, in the module of its name in `modstream.commands`.
 COMMANDS = {
@@ -67,9 +69,13 @@ def _root(
 
 def main() -> None:
     chosen = next((argument for argument in sys.argv[1:] if not argument.startswith("-")), None)
+    # NumPy would start a thread for each of the host's cores, for products that we never ask of it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
+        with lasting():
+            app = build_app(chosen)
         # Typer itself ends quietly on a closed pipe, and on Ctrl-C once the command has begun.
-        build_app(chosen)(prog_name="modstream")
+        app(prog_name="modstream")
     except ModstreamError as error:
         sys.exit(f"modstream: {error}")
     except KeyboardInterrupt:

@@ -29,6 +29,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, Setting
 from rapidfuzz.distance import DamerauLevenshtein
 
 from models.errors import ModstreamError
+from stream.cores import usable_cores
 from stream.fields import getter
 
 
@@ -144,11 +145,18 @@ class ModelSettings(BaseModel):
         "auto", description="cpu, cuda, or auto for a GPU where there is one."
     )
     threads: int | None = Field(
-        None, ge=1, description="CPU threads for the model. Unset: one, as replicas scale better."
+        None,
+        ge=1,
+        description="Threads for the model, up to the CPU quota. Unset: one, as replicas scale better.",
     )
     policy: FilePath | None = Field(
         None, description="A policy file. Unset: review at a risk of 0.5, and never block."
     )
+
+    @field_validator("threads")
+    @classmethod
+    def _fit_threads(cls, threads: int | None) -> int | None:
+        return threads and min(threads, usable_cores())
 
 
 class StoreSettings(BaseModel):
@@ -201,7 +209,10 @@ class WorkerSettings(BaseModel):
     )
     batch_size: int = Field(512, ge=1, description="The most records in a batch.")
     batch_wait: float = Field(
-        0.005, ge=0, le=10, description="Seconds that a record waits for a fuller batch."
+        0.005,
+        ge=0,
+        le=10,
+        description="Seconds that a record waits for a fuller batch, unless the worker is idle.",
     )
     session_timeout: float = Field(
         10, ge=1, le=300, description="Seconds of silence after which a worker's partitions go to the others."

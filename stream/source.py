@@ -89,7 +89,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         self._consumer.subscribe(list(topics), listener=self)
 
     async def read(self) -> Batch:
-        """Waits for room, then for a record, then until the batch is full or `batch_wait` has passed."""
+        """Waits for room, then for a record, and behind another batch up to `batch_wait` for more."""
         await self._until_in_flight(BATCHES_IN_FLIGHT - 1)
         records: list[ConsumerRecord] = []
         while not records:
@@ -198,7 +198,7 @@ class Source(ConsumerRebalanceListener):  # type: ignore[misc]
         while not self._fetched:
             if not await self._poll(IDLE_SECONDS):
                 await self._pass_gaps()
-        deadline = monotonic() + self._settings.batch_wait
+        deadline = monotonic() + (self._settings.batch_wait if self._in_flight else 0)
         size = sum(map(_size, self._fetched))
         while len(self._fetched) < self._settings.batch_size and size < BATCH_BYTES:
             records = await self._poll(max(0, deadline - monotonic()))

@@ -23,12 +23,12 @@ def config(tmp_path):
 
 
 def test_flags_win_over_the_environment_and_the_environment_over_the_file(config, monkeypatch):
-    config.write_text('group = "file"\nthreads = 1\nhttp_port = 1\n')
-    monkeypatch.setenv("MODSTREAM_THREADS", "2")
+    config.write_text('group = "file"\nbatch_size = 1\nhttp_port = 1\n')
+    monkeypatch.setenv("MODSTREAM_BATCH_SIZE", "2")
     monkeypatch.setenv("MODSTREAM_HTTP_PORT", "2")
     monkeypatch.setenv("MODSTREAM_GROUP", "")
-    settings = load_settings(config, http_port="3", threads=None)
-    assert (settings.group, settings.threads, settings.http_port) == ("file", 2, 3)
+    settings = load_settings(config, http_port="3", batch_size=None)
+    assert (settings.group, settings.batch_size, settings.http_port) == ("file", 2, 3)
 
 
 def test_defaults_stay_on_loopback_and_use_no_cache():

@@ -13,6 +13,7 @@ import typer
 from models.errors import ModstreamError
 from modstream.file_flags import BadRows, DelimiterFlag, EncodingFlag, FormatFlag
 from modstream.flags import with_settings
+from modstream.lasting import lasting
 from modstream.progress import with_progress
 from stream.events import OutputFormat, Post
 from stream.files import Layout, PostFile
@@ -63,10 +64,11 @@ def score(
         else:
             batches = [[{"id": str(n), "text": whole_characters(t)} for n, t in enumerate(text or [], 1)]]
 
-        from stream.labeller import Labeller
-        from stream.writers import writer
+        with lasting():
+            from stream.labeller import Labeller
+            from stream.writers import writer
 
-        labeller = Labeller.from_settings(settings)
+            labeller = Labeller.from_settings(settings)
         if labeller.moderator.device != "cpu":
             typer.echo(f"scoring on {labeller.moderator.device}", err=True)
         # A file that cannot be read at all fails here, before an earlier output is overwritten.

@@ -1,4 +1,5 @@
 from modstream.flags import with_settings
+from modstream.lasting import lasting
 from stream.settings import (
     CacheSettings,
     FieldSettings,
@@ -26,6 +27,7 @@ from stream.settings import (
 )
 def serve(settings: Settings) -> None:
     """Label posts over HTTP, until stopped. Releases and feedback need --kafka-bootstrap."""
-    from stream.web.service import run
+    with lasting():
+        from stream.web.service import run
 
     run(settings)
