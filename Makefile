@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test up lint pins
+.PHONY: demo test up lint bench pins
 
 demo: .venv/.base
 	$(BIN)/modstream demo
@@ -19,6 +19,9 @@ lint: .venv/.full
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: .venv/.full
+	$(BIN)/python -m benchmarks.speed "$(or $(DATA),$(error give the data folder: make bench DATA=FOLDER))" $(ARGS)
 
 pins:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \

@@ -14,7 +14,7 @@ import aiohttp
 import orjson
 import typer
 
-from benchmarks.speed import time_score
+from benchmarks.speed.command import score
 from stream.files import Layout, PostFile
 from stream.settings import Settings
 from tests.web.server import running
@@ -62,7 +62,7 @@ def main(file: Path, repeats: int = 3, clients: int = 64) -> None:
     with PostFile(file, Settings(), Layout()) as posts:
         texts = list(dict.fromkeys(post["text"] for post in posts if isinstance(post, dict)))
     os.sched_setaffinity(0, {cores[0]})
-    seconds = statistics.median(time_score(texts) - time_score(texts[:1]) for _ in range(repeats))
+    seconds = statistics.median(score(texts).seconds - score(texts[:1]).seconds for _ in range(repeats))
     rate = len(texts) / seconds
     print(f"{len(texts):,} distinct posts. score, less its start-up: {rate:.0f} posts/s")
     for count in (1, clients):

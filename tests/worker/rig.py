@@ -173,9 +173,9 @@ class Rig:
         self._producer.purge()
         self.admin.close()
 
-    def spawn(self, *, faulty=None, **overrides):
+    def spawn(self, *, faulty=None, module=("modstream",), **overrides):
         """Starts a worker and does not wait for it. `faulty` names a fault in `faulty_worker.py`."""
-        module = ["tests.worker.faulty_worker", faulty] if faulty else ["modstream"]
+        module = ["tests.worker.faulty_worker", faulty] if faulty else module
         log = self.folder / f"{self.settings.group}-{len(self.workers)}.log"
         self.workers.append(Worker([sys.executable, "-m", *module, "worker"], self._env(overrides), log))
         return self.workers[-1]

@@ -1,0 +1,33 @@
+"""The benchmarks that are commands of their own."""
+
+import subprocess
+import sys
+
+from benchmarks.speed.command import file_of
+from benchmarks.speed.machine import CORES, pinned
+
+
+def http(run):
+    """HTTP"""
+    with file_of(run.posts.tweets) as path:
+        return f"```text\n{_call('serve', path, '--repeats', run.repeats)}```\n"
+
+
+def swap(run):
+    """A model swap"""
+    return _call("swap", "--rounds", run.repeats, "--rate", run.posts.size(1000))
+
+
+def retraining(run):
+    """A round of retraining"""
+    return _call("retraining", "insult", "--data", run.data)
+
+
+def _call(name, *arguments):
+    """One that ends without a crash and misses its bar still has figures to show."""
+    with pinned(*CORES):
+        command = [sys.executable, "-m", f"benchmarks.{name}", *map(str, arguments)]
+        done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode and (not done.stdout or "Traceback" in done.stderr):
+        raise RuntimeError(f"benchmarks.{name} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout + ("\nThis misses its bar.\n" if done.returncode else "")
