@@ -13,6 +13,7 @@ from redis.retry import Retry
 
 from models.errors import ModstreamError
 from models.verdict import Verdict
+from stream.memo import digest
 from stream.settings import CacheSettings
 
 log = structlog.get_logger()
@@ -89,8 +90,8 @@ class Cache:
             self._worked("write")
 
     def _keys(self, scorer: str, texts: Sequence[str]) -> list[bytes]:
-        scope = f"{self._package}\n{scorer}\n"
-        return [KEY_PREFIX + blake2b((scope + text).encode(), digest_size=16).digest() for text in texts]
+        scope = f"{self._package}\n{scorer}"
+        return [KEY_PREFIX + digest(scope, text) for text in texts]
 
     def _failed(self, operation: str, error: Exception) -> None:
         if self.up:

@@ -13,6 +13,7 @@ from models.errors import ModstreamError
 from models.moderator import Moderator, unscored
 from models.verdict import Verdict, apply_edits
 from stream.events import FLAGGED, Event, Post, Source
+from stream.memo import Memo
 from stream.policy import Policy, PolicyFile, Ruling
 from stream.settings import Settings
 
@@ -31,7 +32,7 @@ class ModelBroken(ModstreamError):
 @dataclass
 class Labelled:
     events: list[Event] = field(default_factory=list)
-    # Posts that Redis answered.
+    # Posts that Redis, or the memo in its place, answered.
     cache_hits: int = 0
     # Distinct texts that the model was given, and those of them that left it early or that it failed on.
     scored: int = 0
@@ -44,10 +45,17 @@ class Labelled:
 class Labeller:
     """For one thread at a time, though any may replace `moderator`. A batch keeps one model throughout."""
 
-    def __init__(self, moderator: Moderator, policy_file: PolicyFile, cache: "Cache | None" = None) -> None:
+    def __init__(
+        self,
+        moderator: Moderator,
+        policy_file: PolicyFile,
+        cache: "Cache | None" = None,
+        memo: Memo | None = None,
+    ) -> None:
         self.moderator = moderator
         self.policy_file = policy_file
         self.cache = cache
+        self._memo = memo
 
     @classmethod
     def from_settings(cls, settings: Settings, moderator: Moderator | None = None) -> Self:
@@ -62,7 +70,7 @@ class Labeller:
 
             cache = Cache(settings)
         moderator = moderator or Moderator.load(settings.model, settings.device, settings.threads)
-        return cls(moderator, policy_file, cache)
+        return cls(moderator, policy_file, cache, None if cache else Memo())
 
     @property
     def policy(self) -> Policy:
@@ -70,7 +78,8 @@ class Labeller:
 
     def label(self, posts: Sequence[Post], sources: Sequence[Source] | None = None) -> Labelled:
         """One event for each post, in order. Blocks. Raises ModelBroken."""
-        return _Batch(self.moderator, self.policy_file.refresh(), self.cache).label(posts, sources)
+        batch = _Batch(self.moderator, self.policy_file.refresh(), self.cache or self._memo)
+        return batch.label(posts, sources)
 
 
 @dataclass(frozen=True)
@@ -79,7 +88,7 @@ class _Batch:
 
     moderator: Moderator
     policy: Policy
-    cache: "Cache | None"
+    cache: "Cache | Memo | None"
 
     def label(self, posts: Sequence[Post], sources: Sequence[Source] | None) -> Labelled:
         started = perf_counter()

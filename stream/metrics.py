@@ -44,7 +44,7 @@ class LabellingMetrics:
             "Texts that the model failed on, sent to review unscored. Any is a bug to report.",
         )
         self.cache_hits = self._counter(
-            "cache_hits", "Posts answered by Redis. If it stays near 0, the cache can be turned off."
+            "cache_hits", "Posts answered by Redis or, with none, from memory. If near 0, Redis can go."
         )
         self.cache_configured = self._gauge(
             "cache_configured", "1 if Redis is set. Alert when this is 1 and the cache is not up."

@@ -157,7 +157,7 @@ def test_a_post_that_the_model_fails_on_is_never_passed_and_a_broken_model_ends_
         assert rig.failures == []
 
         rig.fails_on = lambda text: True
-        assert [(await rig.post(made_up(0)))[0].status for _ in "12"] == [503, 503]
+        assert [(await rig.post(made_up(1)))[0].status for _ in "12"] == [503, 503]
         assert [type(failure) for failure in rig.failures] == [ModelBroken]
 
     run(moderator, scenario)
