@@ -42,15 +42,15 @@ Scorer = Callable[[list[str]], object]
 
 
 def made_up(count: int) -> list[str]:
-    """Distinct posts of one to three sentences, all of a post from templates with the same labels."""
+    """Distinct posts of one to three sentences. One in five is abusive."""
     rng = Random(0)
-    kinds: dict[str, list] = {}
-    for template in madeup.templates():
-        kinds.setdefault(str(template.labels), []).append(template)
+    templates = madeup.templates()
+    harmless = [template for template in templates if template.harm == 0]
+    abusive = [template for template in templates if template.harm]
     posts: dict[str, None] = {}
     while len(posts) < count:
-        templates = rng.choices(rng.choice(list(kinds.values())), k=rng.randint(1, 3))
-        posts[" ".join(madeup.fill(template, 1, rng)[0].text for template in templates)] = None
+        drawn = rng.choices(abusive if rng.random() < 0.2 else harmless, k=rng.randint(1, 3))
+        posts[" ".join(madeup.fill(template, 1, rng)[0].text for template in drawn)] = None
     return list(posts)
 
 
