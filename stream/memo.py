@@ -8,7 +8,7 @@ import orjson
 
 from models.verdict import Verdict
 
-# About 25,000 tweets.
+# About 20,000 tweets.
 MEMO_BYTES = 10_000_000
 
 

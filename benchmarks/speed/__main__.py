@@ -105,6 +105,8 @@ def main(
     os.environ["TOKENIZERS_PARALLELISM"] = "false"
     out.mkdir(parents=True, exist_ok=True)
     setup = f"Measured on {machine.describe()}, with the model `{Bundle.open(SHIPPED).version}`.\n"
+    if share < 1:
+        setup += f"It was a quick try on {share:.0%} of the posts, so the figures are rough.\n"
     (out / "setup.md").write_text(setup)
     print(setup, flush=True)
     with machine.pinned(*machine.OTHERS), Run(data, out, repeats, share) as run:

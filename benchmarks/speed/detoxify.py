@@ -11,6 +11,7 @@ from tokenizers import Tokenizer
 from torch import nn
 from torch.export import Dim
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import logging
 
 from models.onnx_engine import onnxruntime
 from trainer.detoxify import DETOXIFY
@@ -28,6 +29,8 @@ class AsItShips:
 
     def __init__(self):
         torch.set_num_threads(1)
+        logging.disable_progress_bar()
+        logging.set_verbosity_error()
         self.tokenizer = AutoTokenizer.from_pretrained(DETOXIFY)
         self.model = AutoModelForSequenceClassification.from_pretrained(DETOXIFY).eval()
 

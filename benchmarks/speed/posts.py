@@ -62,7 +62,7 @@ class Posts:
 
     @cached_property
     def comments(self):
-        return self.take("ktc_binary", "test", 400, lambda row: len(row["text"]) >= 500)
+        return self.take("ktc_binary", "test", 200, lambda row: len(row["text"]) >= 500)
 
     def cut(self, characters):
         """The same 200,000 characters of comments, whatever the length of a post."""

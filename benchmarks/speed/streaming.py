@@ -104,7 +104,8 @@ def worker_cache(run):
                     figures.add(name, (total - before[name]) / len(texts))
                 # `used_memory` moves with the connections' buffers too.
                 figures.add(
-                    "Redis bytes", float(np.mean([client.memory_usage(key) for key in client.scan_iter(count=1000)]))
+                    "Redis bytes",
+                    float(np.mean([client.memory_usage(key) for key in client.scan_iter(count=1000)])),
                 )
                 figures.add(HOT, running.work_off(texts * 5).worker_seconds)
     return cache_table(figures)

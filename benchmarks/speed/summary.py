@@ -97,13 +97,14 @@ def _plot(figures, path):
 def sizing(run):
     """Sizing"""
     worker, cache = run.saved("worker").median, run.saved("worker-cache").median
+    broker = run.saved("pipeline").median("ours broker"), worker("half broker_seconds")
     to_workers = worker("top bytes_in")
     from_workers = worker("top bytes_out") * (1 + worker("flagged"))
     measured = [
         ["a worker's top rate, posts a second", number(worker("top rate"))],
         ["a worker's memory, MB", number(worker("MB"))],
-        ["the broker's CPU-µs a post, in full batches", number(1e6 * worker("top broker_seconds"))],
-        ["the same at half the top rate", number(1e6 * worker("half broker_seconds"))],
+        ["the broker's CPU-µs a post, in full batches", number(1e6 * broker[0])],
+        ["the same when posts come one by one", number(1e6 * broker[1])],
         ["bytes a post, to the workers", number(to_workers)],
         ["bytes a post, from them", number(from_workers)],
         ["Redis's CPU-µs a new post", number(1e6 * cache("Redis seconds"))],
@@ -114,16 +115,14 @@ def sizing(run):
     def replicas(rate):
         return ceil(2 * rate / worker("top rate"))
 
-    def broker_cores(rate):
-        return "–".join(number(rate * worker(f"{load} broker_seconds")) for load in ("top", "half"))
-
     kept = CacheSettings().cache_seconds
     needs = {
         "cores, flat out": lambda rate: number(rate / worker("top rate")),
         "replicas of one core, each at half its top rate": lambda rate: f"{replicas(rate):,}",
         "input partitions, two a replica": lambda rate: f"{2 * replicas(rate):,}",
         "workers' memory, GB": lambda rate: number(replicas(rate) * worker("MB") / 1024),
-        "brokers' cores, full to small batches": broker_cores,
+        "brokers' cores, in full batches": lambda rate: number(rate * broker[0]),
+        "the same when posts come one by one": lambda rate: number(rate * broker[1]),
         "Kafka to the workers, MB a second": lambda rate: number(rate * to_workers / 1e6),
         "workers to Kafka, MB a second": lambda rate: number(rate * from_workers / 1e6),
         "Redis's cores": lambda rate: number(rate * cache("Redis seconds")),
@@ -131,7 +130,7 @@ def sizing(run):
         f"Redis's memory at `cache_seconds` {kept}, GB": lambda r: number(
             r * kept * cache("Redis bytes") / 1e9
         ),
-        "the same at 60, GB": lambda rate: number(rate * 60 * cache("Redis bytes") / 1e9),
+        "the same at 60 seconds, GB": lambda rate: number(rate * 60 * cache("Redis bytes") / 1e9),
     }
     rows = [[name, *map(need, RATES)] for name, need in needs.items()]
     header = ["extrapolated, for posts a second:", *(f"{rate:,}" for rate in RATES)]
