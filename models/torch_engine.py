@@ -19,6 +19,7 @@ from models.packing import Floats, Ints
 GPU_BATCH_TOKENS = 8192
 
 Stage = Callable[[Network, Buffers], None]
+_Prepared = dict[tuple[Stage, Bucket], tuple[Buffers, Work]]
 
 
 def load_network(weights: Path, shape: Shape) -> Network:
@@ -97,10 +98,10 @@ class TorchEngine:
             logits = self._network.rank(self._put(contexts).to(self._dtype), self._put(rows))[0]
             return self._fetch(logits.float())[0]
 
-    def _prepare(self) -> dict[tuple[Stage, Bucket], tuple[Buffers, Work]]:
+    def _prepare(self) -> _Prepared:
         flat = self._flat(self._buckets)
         recorder = Recorder() if self._on_gpu else None
-        prepared = {}
+        prepared: _Prepared = {}
         for bucket in reversed(
             self._buckets
         ):  # The smaller ones then fit in the scratch memory of the first.
