@@ -28,7 +28,7 @@ def reproduce(names: Sequence[str], results: Results, seeds: int) -> None:
     if results.corpus.limit or results.changes:
         print("With --limit or --set, these figures cannot be compared with the papers'.\n")
     for name, table in tables.items():
-        print(f"### {table.title}\n\n{_markdown(table, results)}\n")
+        print(f"### {table.title} (`{name}`)\n\n{_markdown(table, results)}\n")
         if name in PICTURES and all(results.of(line.row) for line in table.lines):
             path = results.folder / f"{name}.svg"
             PICTURES[name](results).savefig(path, metadata={"Date": None})
