@@ -1,21 +1,16 @@
-"""The benchmarks that have modules of their own."""
+"""The benchmarks that are commands of their own."""
 
 import subprocess
 import sys
 
 from benchmarks.speed.command import file_of
-from benchmarks.speed.figures import number, table
 from benchmarks.speed.machine import CORES, pinned
-from stream import demo_feedback
-from stream.releases import read_releases
-from tests.worker.rig import Rig
-from trainer.corpus import Corpus
 
 
 def http(run):
     """HTTP"""
     with file_of(run.posts.tweets) as path:
-        return f"```text\n{_call('serve', path, '--repeats', run.repeats)}```\n"
+        return _as_printed(_call("serve", path, "--repeats", run.repeats))
 
 
 def swap(run):
@@ -25,19 +20,11 @@ def swap(run):
 
 def retraining(run):
     """A round of retraining"""
-    from benchmarks.retraining import INSULT, everyday, judge, label, train
+    return _as_printed(_call("retraining", run.data, "insult", "--no-old-sets"))
 
-    tweets, size = everyday(Corpus(run.data)), run.posts.size
-    verdicts = [(each.text, True) for each in demo_feedback.verdicts(INSULT, size(200), 0)]
-    verdicts += [(text, False) for text in tweets[: size(300)]]
-    with Rig(*run.servers) as rig, pinned(CORES[0]):
-        worker = rig.worker()
-        label(rig, tweets[300 : 300 + size(3000)])
-        worker.stop()
-        judge(rig, verdicts)
-        seconds = train(rig)
-        released = "yes" if read_releases(rig.settings).current else "no"
-    return table(["verdicts", "seconds", "released"], [[len(verdicts), number(seconds), released]])
+
+def _as_printed(text):
+    return f"```text\n{text}```\n"
 
 
 def _call(name, *arguments):
