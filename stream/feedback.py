@@ -181,9 +181,10 @@ def feedback_sender(settings: Settings) -> Iterator[Callable[..., None]]:
     kafka.preflight(settings, [topic])
     # An idempotent producer fails for good once the broker has refused a record, and a repeat does no harm.
     in_order = {"enable_idempotence": False, "acks": "all", "max_in_flight_requests_per_connection": 1}
-    with kafka.producer(
-        settings, delivery_timeout_ms=15_000, request_timeout_ms=10_000, **in_order
-    ) as producer:
+    # Someone is waiting for the answer.
+    waits = {"max_block": 5, "request_timeout": 10, "delivery_timeout": 15, "reconnect_backoff_max": 2}
+    in_time = {f"{name}_ms": 1000 * seconds for name, seconds in waits.items()}
+    with kafka.producer(settings, **in_order, **in_time) as producer:
 
         def send(*records: Feedback | Erasure) -> None:
             try:

@@ -1,4 +1,5 @@
 import os
+import re
 
 from deploy.local.servers import HOST, free_port
 from stream.demo import POSTS
@@ -28,3 +29,15 @@ def test_the_demo_labels_every_post_whatever_the_users_own_settings(tmp_path):
 def test_a_worker_that_cannot_start_ends_the_demo_with_its_reason(tmp_path, monkeypatch):
     monkeypatch.setenv("MODSTREAM_MODEL", str(tmp_path))
     assert str(tmp_path) in fails("demo")
+
+
+def test_the_demo_of_learning_teaches_a_running_worker_a_new_insult():
+    """The one test of a round on the shipped model."""
+    output = succeeds("demo", "--learn", env=os.environ | {"COLUMNS": "200"})
+    before, after = output.split("Released feedback-")
+    assert decisions(before).count("review") < 3
+    assert decisions(after) == ["review"] * 3 + ["allow"] * 2
+
+
+def decisions(output):
+    return re.findall(r"\b(allow|review)\b", output)

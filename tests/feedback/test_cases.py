@@ -1,0 +1,86 @@
+from random import Random
+
+import numpy as np
+import pytest
+
+from models.heads import AGGRESSION, COLUMNS, RISK
+from models.verdict import apply_edits
+from tests.feedback.toy_site import entries, lesson, sentences, verdict
+from trainer.feedback.cases import sample, to_cases
+from trainer.feedback.corrections import edits_between
+from trainer.feedback.twins import is_held_out, twin_key
+
+
+def cases_of(*verdicts, limit=200):
+    return to_cases(entries(*verdicts), limit)
+
+
+def test_disagreement_is_a_soft_label_and_what_nobody_judged_stays_open():
+    (case,) = cases_of(
+        verdict(moderator="a", labels={"flagged": True, "aggression": "overt"}),
+        verdict(moderator="b", labels={"flagged": True, "aggression": "covert"}),
+        verdict(moderator="c", flagged=False),
+        verdict(moderator="d", withdrawn=True),
+    )
+    assert case.targets[RISK] == pytest.approx(2 / 3)
+    assert case.targets[AGGRESSION].tolist() == [0, 0.5, 0.5]
+    assert np.isnan(case.targets[COLUMNS.index("hate")])
+    assert case.weight == 1
+
+
+def test_an_appeal_overrides_earlier_and_later_verdicts():
+    (case,) = cases_of(
+        verdict(moderator="a"), verdict(moderator="b", flagged=False, appeal=True), verdict(moderator="c")
+    )
+    assert case.targets[RISK] == 0
+
+
+def test_no_moderator_among_several_has_more_than_a_third_of_the_say():
+    rogue = [verdict(f"r{n}", text, "rogue") for n, text in enumerate(sentences(3000, "garden"))]
+    cases = cases_of(*lesson(abusive=200, harmless=300), *rogue)
+    theirs = sum(case.weight for case in cases if case.moderators == {"rogue"})
+    assert theirs / sum(case.weight for case in cases) == pytest.approx(1 / 3)
+    assert sum(case.weight for case in cases_of(*rogue)) > 2500
+
+
+@pytest.mark.parametrize(
+    ("wave", "most"), [("BUY ch34p pills now @user{}", 3), ("buy cheap pills right now x{}y", 10)]
+)
+def test_a_wave_of_near_copies_counts_for_a_few_posts(wave, most):
+    cases = cases_of(*(verdict(n, wave.format(n), f"m{n % 7}") for n in range(500)))
+    assert 1 <= sum(case.weight for case in cases) <= most + 1e-6
+
+
+@pytest.mark.parametrize(
+    "twin",
+    [
+        "YOU  are a stupid idiot!!",
+        "you are a 5tup1d 1d10t",
+        "you are a st*pid i d i o t",
+        "yоu аre a stuuupid idiot",
+        "@sam you are a stupid idiot https://example.com/x",
+    ],
+)
+def test_a_disguised_twin_falls_on_the_same_side(twin):
+    assert twin_key(twin) == twin_key("you are a stupid idiot") != twin_key("you are a splendid poet")
+
+
+def test_about_a_fifth_is_held_out():
+    assert 0.17 < np.mean([is_held_out(text) for text in sentences(3000)]) < 0.23
+
+
+def test_a_sample_keeps_the_newest_and_some_of_the_old():
+    cases = cases_of(*lesson(abusive=200, harmless=300))
+    drawn = sample(cases, 100, Random(0))
+    newest = sorted(cases, key=lambda case: -case.stored_at)
+    assert len(set(drawn)) == 100
+    assert set(newest[:50]) <= set(drawn)
+    assert set(newest[250:]) & set(drawn)
+
+
+def test_a_correction_gives_the_words_that_changed():
+    text = "Idk, u r gr8 (rly)"
+    edits = edits_between(text, "I don't know, U are great (really)")
+    assert apply_edits(text, edits) == "I don't know, u are great (really)"
+    assert len(edits) == 4
+    assert edits_between(text, text.upper() + "!") == []

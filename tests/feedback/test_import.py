@@ -1,0 +1,43 @@
+import orjson
+
+from stream.files import BadRow, Layout
+from stream.settings import load_settings
+from tests.feedback.toy_site import verdict
+from tests.tools import modstream
+from trainer.feedback.importing import read_entries
+from trainer.feedback.store import FeedbackStore
+
+
+def test_a_table_reads_as_the_same_feedback_as_json_lines(tmp_path):
+    wanted = [
+        verdict("7", "you; a zorvath", "ana", labels={"flagged": True, "target": "individual"}, author="a9"),
+        verdict("8", "fine", "ben", flagged=False, appeal=True),
+    ]
+    (tmp_path / "a.jsonl").write_bytes(b"\n".join(each.encode() for each in wanted))
+    (tmp_path / "a.csv").write_text(
+        "\ufeffExported on Monday\r\nPost ID;Text;Moderator;labels.flagged;Target;Author;Appeal;Queue\r\n"
+        '7;"you; a zorvath";;TRUE;Individual;a9;;x\r\n8;fine;ben;0,0;;;yes;x\r\n'
+    )
+    for name in ("a.jsonl", "a.csv"):
+        assert [entry.feedback for entry in read_entries(tmp_path / name, Layout(), "ana")] == wanted
+
+
+def test_posts_with_no_id_in_two_files_do_not_clash(tmp_path):
+    ids = set()
+    for text in ("one", "two"):
+        (tmp_path / "a.csv").write_text(f"text,flagged\n{text},1\n")
+        (entry,) = read_entries(tmp_path / "a.csv", Layout(), "ana")
+        ids.add(entry.feedback.post_id)
+    assert len(ids) == 2
+    assert list(read_entries(tmp_path / "a.csv", Layout(), None)) == [
+        BadRow(2, "moderator: Field required (see --moderator)")
+    ]
+
+
+def test_import_needs_no_kafka_keeps_the_good_rows_and_names_the_bad(tmp_path):
+    rows = [verdict(1).encode(), orjson.dumps({"text": "x", "moderator": "ana"}), verdict(1).encode()]
+    (tmp_path / "old.jsonl").write_bytes(b"\n".join(rows))
+    done = modstream("trainer", "--import", tmp_path / "old.jsonl", "--kafka-bootstrap", "not an address")
+    assert (done.returncode, done.stdout) == (1, "1 stored, 1 repeated, outdated or erased\n")
+    assert "line 2: labels: give at least one" in done.stderr
+    assert len(FeedbackStore.from_settings(load_settings()).entries()) == 1
