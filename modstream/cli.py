@@ -69,7 +69,7 @@ def _root(
 
 def main() -> None:
     chosen = next((argument for argument in sys.argv[1:] if not argument.startswith("-")), None)
-    # NumPy would start a thread for each of the host's cores, for products that we never ask of it.
+    # NumPy would start a thread for each of the host's cores, whatever the container's quota.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         with lasting():
