@@ -1,6 +1,7 @@
 """Text in, verdict out. Everything that scores a post goes through `Moderator`."""
 
 from collections.abc import Iterator, Sequence
+from hashlib import blake2b
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -100,7 +101,10 @@ class Moderator:
 
 def unscored(text: str) -> Verdict:
     """The verdict on a text that is too long, or that the model failed on."""
-    return _without_scores("unscored", fold(text[:MAX_CHARACTERS]))
+    # What is too much to fold still tells one post from another.
+    folded, rest = fold(text[:MAX_CHARACTERS]), text[MAX_CHARACTERS:].encode(errors="replace")
+    ending = blake2b(rest).hexdigest() if rest else ""
+    return _without_scores("unscored", folded._replace(text=folded.text + ending))
 
 
 def _without_scores(status: Status, folded: Folded) -> Verdict:

@@ -114,8 +114,13 @@ def announce(settings: Settings, shelf: Shelf, version: str, replaces: str | Non
 
 
 def promote(settings: Settings, shelf: Shelf, version: str | None) -> Announcement:
-    """Releases any stored bundle, even one that the gate refused or that was rolled back."""
-    return _publish(settings, shelf, "promote", version, lambda _: None)
+    """Releases any stored bundle, even one that the gate refused or that was rolled back.
+
+    Going back to an earlier model is a rollback, or the trainer would release what was left again.
+    """
+    now = read_releases(settings)
+    goes_back = now.current and version in map(version_of, now.standing[1:])
+    return _publish(settings, shelf, "rollback" if goes_back else "promote", version, lambda _: None)
 
 
 def roll_back(settings: Settings, shelf: Shelf) -> Announcement:

@@ -54,7 +54,16 @@ class ReviewStore:
         if self._value(
             "SELECT count(*) FROM erased WHERE hash = ? OR hash = ? AND at >= ?",
             *(post_hash, author_hash, labelled_at),
-        ) or self._value("SELECT count(decided_at) FROM cases WHERE id = ?", case_id):
+        ):
+            return
+        if event["decision"] in FLAGGED:
+            # A verdict on a random check does not answer a flag that came later.
+            self._db.execute(
+                "UPDATE cases SET decided_at = NULL, moderator_hash = NULL, decided_post = NULL "
+                "WHERE id = ? AND sample",
+                (case_id,),
+            )
+        if self._value("SELECT count(decided_at) FROM cases WHERE id = ?", case_id):
             return
         rank = _rank(event)
         self._db.execute(

@@ -1,7 +1,6 @@
 """`modstream serve`: labels posts over HTTP, with the worker's model, policy, cache and releases."""
 
 import asyncio
-import gc
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
 
@@ -43,8 +42,6 @@ def run(settings: Settings) -> None:
             log.info("kafka_bootstrap is not set, so releases are not followed and feedback is not taken")
             settings = settings.model_copy(update={"model": settings.model or SHIPPED})
         labeller = stack.enter_context(following(settings, metrics))
-        # Else each full collection walks all that was loaded, and holds up every request meanwhile.
-        gc.freeze()
 
         async def serve() -> None:
             async with serving(settings, labeller, metrics, send_feedback, lifetime.fail):

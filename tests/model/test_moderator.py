@@ -100,3 +100,8 @@ def test_length_lowers_a_doubtful_window_but_never_hides_a_sure_one(windows):
 )
 def test_a_wedge_comes_out_of_abuse_alone_and_no_reclaimed_word_is_rewritten(moderator, text, normalized):
     assert apply_edits(text, moderator.moderate([text])[0]["edits"]) == normalized
+
+
+def test_posts_that_differ_only_past_the_limit_are_not_one_case(moderator):
+    kind, cruel = moderator.moderate(["a " * MAX_CHARACTERS + ending for ending in ("hello", "die")])
+    assert kind["content_hash"] != cruel["content_hash"]

@@ -42,6 +42,7 @@ def test_a_folder_is_promoted_listed_shown_and_used_by_check(kafka, settings, sh
     assert "the shipped one, since no release could be had" in succeeds("check")
     assert succeeds("model", "promote", "shipped") == f"Released shipped, in place of {strict.version}.\n"
     assert read_releases(settings).current is None
+    assert strict.version in read_releases(settings).rolled_back
 
 
 def test_a_promotion_that_fails_is_one_line_and_releases_nothing(settings, shelf, strict, tmp_path):

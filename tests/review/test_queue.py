@@ -231,3 +231,12 @@ def test_the_draw_is_even_over_offsets_even_on_a_slow_topic():
 @given(st.text(), st.lists(st.fixed_dictionaries({"start": st.integers(-3, 30), "end": st.integers(-3, 30)})))
 def test_no_spans_can_hide_or_repeat_part_of_a_post(text, spans):
     assert "".join(pieces(text, spans)) == text
+
+
+def test_a_text_that_passed_a_random_check_is_shown_again_once_it_is_flagged(office):
+    office.add(allowed("changed its meaning"))
+    office.decide(abusive=False)
+    office.add(event("changed its meaning", decision="block"))
+    assert office.decide() == "changed its meaning"
+    office.add(event("changed its meaning", decision="block"))
+    assert office.sees() is None
