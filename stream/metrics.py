@@ -13,12 +13,29 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10,
 _SIZES = tuple(2**power for power in range(13))
 
 
-class LabellingMetrics:
+class MetricSet:
+    """A registry of its own, with the process's metrics in it."""
+
+    def __init__(self, prefix: str = "modstream_") -> None:
+        self._prefix = prefix
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+
+    def _counter(self, name: str, advice: str, *labels: str) -> Counter:
+        return Counter(self._prefix + name, advice, labels, registry=self.registry)
+
+    def _gauge(self, name: str, advice: str, *labels: str) -> Gauge:
+        return Gauge(self._prefix + name, advice, labels, registry=self.registry)
+
+    def _histogram(self, name: str, advice: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
+        return Histogram(self._prefix + name, advice, labels, registry=self.registry, buckets=buckets)
+
+
+class LabellingMetrics(MetricSet):
     """Of any process that labels posts. Safe to update from any thread. A repeated post is counted again."""
 
     def __init__(self) -> None:
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
+        super().__init__()
         self.posts = self._counter(
             "posts",
             "Posts labelled. Its rate is the throughput. If the share to review jumps, look for a raid or a "
@@ -101,15 +118,6 @@ class LabellingMetrics:
                 self._versions = versions
                 self.model.clear()
                 self.model.labels(*versions).set(1)
-
-    def _counter(self, name: str, advice: str, *labels: str) -> Counter:
-        return Counter(f"modstream_{name}", advice, labels, registry=self.registry)
-
-    def _gauge(self, name: str, advice: str, *labels: str) -> Gauge:
-        return Gauge(f"modstream_{name}", advice, labels, registry=self.registry)
-
-    def _histogram(self, name: str, advice: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
-        return Histogram(f"modstream_{name}", advice, labels, registry=self.registry, buckets=buckets)
 
 
 class Metrics(LabellingMetrics):

@@ -45,7 +45,8 @@ class Store:
         with self._at(name, "read") as path:
             return bytes(self._files.cat_file(path))
 
-    def write(self, name: str, content: bytes) -> None:
+    def write(self, name: str, content: bytes, private: bool = False) -> None:
+        """In a local folder, only this user can read a `private` file."""
         with self._at(name, "write") as path:
             if self._files.async_impl:
                 # An object store, which shows an object only once it has all of it.
@@ -54,6 +55,8 @@ class Store:
             partial = f"{self._root}/{_PARTIAL}/{uuid.uuid4().hex}"
             for each in (partial, path):
                 self._files.makedirs(dirname(each), exist_ok=True)
+            if private and isinstance(self._files, LocalFileSystem):
+                os.close(os.open(partial, os.O_CREAT | os.O_WRONLY, 0o600))
             self._files.pipe_file(partial, content)
             self._flush(partial)
             self._files.mv(partial, path)

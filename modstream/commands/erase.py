@@ -6,11 +6,10 @@ import typer
 
 from models.errors import ModstreamError
 from modstream.flags import with_settings
-from stream.feedback import Subject
-from stream.settings import KafkaSettings, Settings, StoreSettings, TopicSettings
+from stream.settings import KafkaSettings, Settings, StoreSettings, TopicSettings, TrainerSettings
 
 
-@with_settings(KafkaSettings, TopicSettings, StoreSettings)
+@with_settings(KafkaSettings, TopicSettings, StoreSettings, TrainerSettings)
 def erase(
     settings: Settings,
     post: Annotated[str | None, typer.Option(metavar="ID", help="A post, with every verdict on it.")] = None,
@@ -21,6 +20,7 @@ def erase(
 
     The trainer takes no further feedback that names them. This cannot be undone.
     """
+    from stream.feedback import Subject
     from trainer.feedback import erasing
 
     asked: dict[Subject, str | None] = {"post": post, "author": author, "moderator": moderator}

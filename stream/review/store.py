@@ -11,7 +11,7 @@ import orjson
 
 from models.errors import ModstreamError
 from stream.events import FLAGGED, Event
-from stream.feedback import Erasure, Subject, subject_hash
+from stream.feedback import Erasure, subject_hash
 from stream.settings import Settings, StoreSettings
 
 VERSION = 1
@@ -221,14 +221,14 @@ def open_store(path: Path) -> Iterator[ReviewStore]:
         raise ModstreamError(f"cannot use the review queue {path}: {error}") from None
 
 
-def erase_from(settings: Settings, subject: Subject, name: str) -> int:
+def erase_from(settings: Settings, erasure: Erasure) -> int:
     """As `ReviewStore.erase`, on this machine's queue if there is one. Others learn it from the topic."""
     path = store_path(settings)
     if not path.exists():
         return 0
     with open_store(path) as store:
         with store.transaction():
-            count = store.erase(Erasure.of(subject, name))
+            count = store.erase(erasure)
         store.flush()
     return count
 

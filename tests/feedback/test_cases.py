@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 
 from models.heads import AGGRESSION, COLUMNS, RISK
+from models.moderator import Moderator
 from models.verdict import apply_edits
 from tests.feedback.toy_site import entries, lesson, sentences, verdict
 from trainer.feedback.cases import sample, to_cases
 from trainer.feedback.corrections import edits_between
+from trainer.feedback.news import find_news
+from trainer.feedback.scoring import Scorer
 from trainer.feedback.twins import is_held_out, twin_key
 
 
@@ -38,7 +41,7 @@ def test_an_appeal_overrides_earlier_and_later_verdicts():
 def test_no_moderator_among_several_has_more_than_a_third_of_the_say():
     rogue = [verdict(f"r{n}", text, "rogue") for n, text in enumerate(sentences(3000, "garden"))]
     cases = cases_of(*lesson(abusive=200, harmless=300), *rogue)
-    theirs = sum(case.weight for case in cases if case.moderators == {"rogue"})
+    theirs = sum(case.weight for case in cases if "rogue" in case.flagged_by)
     assert theirs / sum(case.weight for case in cases) == pytest.approx(1 / 3)
     assert sum(case.weight for case in cases_of(*rogue)) > 2500
 
@@ -76,6 +79,20 @@ def test_a_sample_keeps_the_newest_and_some_of_the_old():
     assert len(set(drawn)) == 100
     assert set(newest[:50]) <= set(drawn)
     assert set(newest[250:]) & set(drawn)
+
+
+def test_long_posts_take_more_room_in_a_sample():
+    cases = cases_of(*(verdict(n, f"{text} " * 300) for n, text in enumerate(sentences(50))))
+    assert 0 < sum(len(case.text) for case in sample(cases, 200, Random(0))) <= 200 * 500
+
+
+@pytest.mark.parametrize(("second_flags", "insults"), [(False, set()), (True, {"quimple"})])
+def test_a_new_insult_takes_two_moderators_who_flag_it(toy, second_flags, insults):
+    first, *rest = sentences(30, "quimple")
+    cases = cases_of(
+        verdict("x", first, "ben", second_flags), *(verdict(n, text) for n, text in enumerate(rest))
+    )
+    assert find_news(cases, Scorer(Moderator.load(toy, "cpu"))).insults == insults
 
 
 def test_a_correction_gives_the_words_that_changed():

@@ -1,3 +1,5 @@
+import time
+
 import orjson
 
 from stream.files import BadRow, Layout
@@ -5,7 +7,7 @@ from stream.settings import load_settings
 from tests.feedback.toy_site import verdict
 from tests.tools import modstream
 from trainer.feedback.importing import read_entries
-from trainer.feedback.store import FeedbackStore
+from trainer.feedback.store import Entry, FeedbackStore
 
 
 def test_a_table_reads_as_the_same_feedback_as_json_lines(tmp_path):
@@ -32,6 +34,14 @@ def test_posts_with_no_id_in_two_files_do_not_clash(tmp_path):
     assert list(read_entries(tmp_path / "a.csv", Layout(), None)) == [
         BadRow(2, "moderator: Field required (see --moderator)")
     ]
+
+
+def test_importing_a_file_again_undoes_no_correction(new_store, tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(verdict().encode())
+    new_store().add(read_entries(tmp_path / "a.jsonl", Layout(), None))
+    assert new_store().add([Entry.of(verdict(withdrawn=True), time.time(), 0)]) == 1
+    assert new_store().add(read_entries(tmp_path / "a.jsonl", Layout(), None)) == 0
+    assert [entry.feedback.withdrawn for entry in new_store().entries()] == [True]
 
 
 def test_import_needs_no_kafka_keeps_the_good_rows_and_names_the_bad(tmp_path):

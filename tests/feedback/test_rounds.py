@@ -31,6 +31,7 @@ from trainer.feedback.collecting import collector
 from trainer.feedback.erasing import erase
 from trainer.feedback.metrics import TrainerMetrics
 from trainer.feedback.origins import read_origin
+from trainer.feedback.replay import Traffic
 from trainer.feedback.rounds import Round
 from trainer.feedback.scoring import Scorer
 from trainer.feedback.store import FeedbackStore, subjects
@@ -89,7 +90,7 @@ def test_a_new_insult_is_learned_though_the_traffic_holds_it_and_nothing_is_forg
     for each in lesson():
         assert origin.learned_from(subjects(each.post_id, None)) != is_held_out(each.text)
     replayed = [n for n in range(200) if origin.learned_from(subjects(f"t{n}", None))]
-    assert len(replayed) > 60
+    assert len(replayed) == report.feedback.replayed_traffic > 60
     assert set(replayed) <= {n for n in range(1, 100) if not is_held_out(texts[n])}
     assert run().reasons == ["the current model has learned from just this feedback"]
 
@@ -128,18 +129,51 @@ def test_one_moderator_who_flags_everything_neither_harms_nor_coins_an_insult(ka
     assert max(flagged(None), flagged("quimple")) < 0.02
 
 
-def test_the_gate_refuses_a_model_that_flags_everything_even_if_all_feedback_agrees(toy, tmp_path):
+def shifted(toy, folder, offset):
     manifest = Bundle.open(toy).manifest
-    manifest.calibration.early.offset[RISK] = manifest.calibration.late.offset[RISK] = 30
-    strict = Bundle.seal(shutil.copytree(toy, tmp_path / "strict"), manifest).folder
-    candidate, base = (Scorer(Moderator.load(folder, "cpu")) for folder in (strict, toy))
-    held_out = to_cases(entries(*lesson(harmless=0)), 200)
-    objections = " ".join(
-        gate.objections(gate.measure(candidate, base, base, held_out, sentences(50)), 0.005)
-    )
+    manifest.calibration.early.offset[RISK] = manifest.calibration.late.offset[RISK] = offset
+    return Bundle.seal(shutil.copytree(toy, folder), manifest)
+
+
+def judged(toy, candidate, verdicts, kept_back, redefined=()):
+    after, base = (Scorer(Moderator.load(folder, "cpu")) for folder in (candidate.folder, toy))
+    seen = Traffic([], kept_back, redefined, redefined, len(kept_back) + len(redefined))
+    return gate.measure(after, base, base, to_cases(entries(*verdicts), 200), seen)
+
+
+def test_the_gate_refuses_a_model_that_flags_everything_even_with_no_traffic(toy, tmp_path):
+    found = judged(toy, shifted(toy, tmp_path / "strict", 30), lesson(harmless=0), [])
+    objections = " ".join(gate.objections(found, 0.005))
     assert "no better" not in objections
     assert "on everyday posts" in objections
-    assert "it flags too much: 50 of 50 recent posts, and the base model 0" in objections
+    assert "it flags too much" in objections
+
+
+def test_the_gate_refuses_a_model_that_has_stopped_flagging(toy, tmp_path):
+    found = judged(toy, shifted(toy, tmp_path / "lax", -30), lesson(), sentences(200) + sentences(30, INSULT))
+    assert "it flags too little: 0 of 230 recent posts, and the base model 30" in gate.objections(
+        found, 0.005
+    )
+
+
+def test_a_model_that_flags_much_traffic_for_an_ordinary_word_waits_for_a_person(kafka, settings, run):
+    traffic(kafka, settings, sentences(100, seed=2) + sentences(50, "quimple", seed=2))
+    report = run(lesson("quimple"))
+    assert (report.decision, read_releases(settings).history) == ("held", [])
+    assert "more of all traffic" in report.reasons[0]
+
+
+def test_a_teams_own_model_is_not_replaced_unasked_and_a_lost_one_stops_nothing(
+    settings, shelf, run, toy, tmp_path
+):
+    own = shelf.put(shifted(toy, tmp_path / "own", 0))
+    releases.promote(settings, shelf, own)
+    report = run(lesson())
+    assert (report.decision, report.compared_with) == ("held", own)
+
+    shelf.store.remove(f"bundles/{own}")
+    report = run()
+    assert (report.decision, report.compared_with) == ("released", report.base)
 
 
 def test_what_a_rolled_back_model_learned_is_not_learned_again(settings, shelf, run, flagged):
@@ -162,6 +196,7 @@ def test_a_model_that_learned_from_what_is_erased_is_named_and_replaced(settings
     lines = list(erase(settings, "moderator", "moderator3"))
     assert lines[0] == "Feedback store: removed 36 verdicts on 36 posts."
     assert f"  {first.model}: serving" in lines
+    assert any(line.endswith("modstream model promote shipped") for line in lines)
 
     second = run(lesson())
     assert (second.decision, second.feedback.moderators) == ("released", 6)

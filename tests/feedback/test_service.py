@@ -1,6 +1,7 @@
 """The commands, as an operator runs them."""
 
 import os
+import shutil
 
 from stream.outputs import read_dead_letter
 from stream.releases import read_releases
@@ -8,6 +9,7 @@ from tests import tools
 from tests.feedback.toy_site import lesson, send, verdict
 from tests.worker.rig import Worker, until
 from trainer.feedback.collecting import collector
+from trainer.feedback.erasing import erase
 from trainer.feedback.metrics import TrainerMetrics
 from trainer.feedback.store import FeedbackStore
 
@@ -59,6 +61,21 @@ def test_erase_reaches_a_store_elsewhere_and_a_new_store_reads_the_whole_topic(s
     assert "Models that learned from it: none" in said
     send(settings, [verdict("gone", author="a9")])
     assert collected(elsewhere) == collected(settings) == {"kept"}
+
+
+def test_a_store_that_is_restored_from_a_backup_reads_what_came_since(settings, tmp_path):
+    send(settings, [verdict("old")])
+    collected(settings)
+    backup = shutil.copytree(settings.model_store, tmp_path / "backup")
+    send(settings, [verdict("new")])
+    collected(settings)
+    assert collected(settings.model_copy(update={"feedback_store": str(backup)})) == {"old", "new"}
+
+
+def test_erase_does_not_vouch_for_a_store_that_is_not_here(settings):
+    said = " ".join(erase(settings, "post", "1"))
+    assert "No feedback store is here" in said
+    assert "Models that learned" not in said
 
 
 def test_erase_takes_one_subject():

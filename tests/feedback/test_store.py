@@ -84,6 +84,28 @@ def test_an_erasure_that_was_cut_short_is_finished_by_the_next_reader(new_store,
     assert b"a secret" not in on_disk(tmp_path)
 
 
+def test_an_erasure_whose_write_fails_loses_nothing_and_can_be_done_again(new_store, tmp_path):
+    store = new_store()
+    for number in range(5):
+        store.add(entries(verdict(number), verdict(number, moderator="leaver")))
+    erasure = Erasure.of("moderator", "leaver")
+    store.files.write(f"feedback/erased/{erasure.hash}.json", erasure.encode())
+    # Files are written by way of this folder.
+    (tmp_path / ".partial").rmdir()
+    (tmp_path / ".partial").touch()
+    with pytest.raises(ModstreamError, match="cannot write"):
+        store.erase(erasure)
+    (tmp_path / ".partial").unlink()
+    store.erase(erasure)
+    assert set(said(store)) == {(str(number), "ana") for number in range(5)}
+    assert b"leaver" not in on_disk(tmp_path)
+
+
+def test_other_users_cannot_read_the_verdicts(new_store, tmp_path):
+    new_store().add(entries(verdict()))
+    assert [path.stat().st_mode & 0o77 for path in tmp_path.rglob("*.jsonl")] == [0]
+
+
 def test_a_file_of_a_newer_version_is_named_and_left_alone(new_store, tmp_path):
     new_store().add(entries(verdict()))
     (path,) = (tmp_path / "feedback/verdicts").iterdir()

@@ -32,7 +32,7 @@ def write_model(folder):
     tokenizer.normalizer, tokenizer.pre_tokenizer = normalizers.Lowercase(), pre_tokenizers.Whitespace()
     known = [*WORDS, INSULT]
     lexicon = Lexicon(
-        counts=dict.fromkeys(known, 1000),
+        counts=dict.fromkeys(known, 1000) | {"quimple": 50},
         abuse={INSULT: 1},
         standard=known,
         rewrites={"u": [("you", 50, 0)]},

@@ -182,7 +182,11 @@ def test_an_erased_post_leaves_the_disk_and_a_replay_does_not_bring_it_back(offi
     posts = [event("secret turnip", "post-1"), event("you fool", "post-2"), event("YOU FOOL", "post-3")]
     office.add(*posts)
     shown = office.desk.next_case("ana")
-    assert [erase_from(settings, "post", name) for name in ("post-1", "post-2", "post-9")] == [1, 1, 0]
+    assert [erase_from(settings, Erasure.of("post", name)) for name in ("post-1", "post-2", "post-9")] == [
+        1,
+        1,
+        0,
+    ]
     assert not any(trace in on_disk(settings) for trace in (b"secret turnip", b"post-1", b"post-2"))
     with pytest.raises(Stale, match="no longer in the queue"):
         asyncio.run(office.desk.decide("ana", shown.post, True))
@@ -192,7 +196,7 @@ def test_an_erased_post_leaves_the_disk_and_a_replay_does_not_bring_it_back(offi
 
 def test_an_erased_author_stays_erased_but_their_new_posts_are_moderated(office, settings):
     office.add(event("queued", author="x"), event("by another", risk=0.6))
-    assert erase_from(settings, "author", "x") == 1
+    assert erase_from(settings, Erasure.of("author", "x")) == 1
     office.add(event("still on the topic", author="x"))
     office.now += 120
     office.add(event("queued", author="x"), event("written later", author="x"))
@@ -207,7 +211,7 @@ def test_an_erased_moderator_is_tied_to_no_verdict(office):
 
 
 def test_erasing_makes_no_queue_where_there_is_none(settings):
-    assert erase_from(settings, "post", "1") == 0
+    assert erase_from(settings, Erasure.of("post", "1")) == 0
     assert not settings.review_dir.exists()
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from random import Random
 
 import numpy as np
@@ -15,6 +16,7 @@ from trainer.feedback.twins import copies
 
 # How many posts a text's twins count for, all together, and how many its near copies do.
 _MOST_TWINS, _MOST_COPIES = 3, 10
+_USUAL_LENGTH = 500  # Characters. In a sample, a longer post takes the room of several.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +26,7 @@ class Case:
     normalized: str | None
     weight: float  # At most 1.
     stored_at: float
-    moderators: set[str]
+    flagged_by: dict[str, bool]  # Whether each moderator who said either way flagged it.
     subjects: set[str]
 
 
@@ -49,12 +51,17 @@ def to_cases(entries: Iterable[Entry], moderator_limit: float) -> list[Case]:
 def sample(
     cases: Sequence[Case], count: int, rng: Random, worth: Callable[[Case], float] = lambda case: case.weight
 ) -> list[Case]:
-    """At most `count`: the newest half of that, and the rest drawn by `worth`."""
-    newest = sorted(cases, key=lambda case: case.stored_at, reverse=True)
-    if len(cases) <= count:
-        return list(cases)
-    older = sorted(newest[count // 2 :], key=lambda case: rng.expovariate(worth(case)))
-    return [*newest[: count // 2], *older][:count]
+    """At most `count` posts of the usual length: the newest half of that, and the rest drawn by `worth`."""
+    by_age = sorted(cases, key=lambda case: case.stored_at, reverse=True)
+    newest = _fitting(by_age, count // 2)
+    older = sorted(by_age[len(newest) :], key=lambda case: rng.expovariate(worth(case)))
+    chosen = set(_fitting(newest + older, count))
+    return [case for case in cases if case in chosen]
+
+
+def _fitting(cases: list[Case], room: int) -> list[Case]:
+    taken = accumulate(1 + len(case.text) // _USUAL_LENGTH for case in cases)
+    return [case for case, total in zip(cases, taken, strict=True) if total <= room]
 
 
 def _that_count(verdicts: list[Entry]) -> list[Entry]:
@@ -82,7 +89,11 @@ def _case(verdicts: list[Entry], share: float, voices: dict[str, float]) -> Case
         normalized=corrections[-1] if corrections else None,
         weight=share * min(1.0, float(weights.sum())),
         stored_at=max(entry.stored_at for entry in verdicts),
-        moderators={entry.feedback.moderator for entry in verdicts},
+        flagged_by={
+            each.moderator: each.labels.flagged
+            for each in (entry.feedback for entry in verdicts)
+            if each.labels.flagged is not None
+        },
         subjects={subject for entry in verdicts for subject in entry.subjects},
     )
 

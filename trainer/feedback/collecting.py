@@ -14,6 +14,7 @@ from stream.feedback import Erasure, read_record
 from stream.outputs import Router
 from stream.parse import Unreadable
 from stream.settings import Settings
+from stream.store import Missing
 from trainer.feedback.metrics import TrainerMetrics
 from trainer.feedback.store import Entry, FeedbackStore
 
@@ -39,30 +40,38 @@ class Collector:
         self._consumer = consumer
         self._producer = producer
         self._router = Router(settings, startup.message_limit(settings))
-        if f"{self._topic}.json" not in store.files.names(_READERS):
-            # Whatever the group has committed went to another store.
-            self._commit(recent.assign(consumer, [self._topic])[0])
-            store.files.write(f"{_READERS}/{self._topic}.json", orjson.dumps({"schema_version": 1}))
+        self._file = f"{_READERS}/{self._topic}.json"
+        self._ends: recent.Offsets = {}
 
-    def catch_up(self) -> None:
-        """Stores all that is on the topic now."""
+    def catch_up(self) -> bool:
+        """Stores all that is on the topic now. Returns False if that is as it was at the last call."""
         first, ends = recent.assign(self._consumer, [self._topic])
-        starts = {partition: self._start(partition, first[partition], ends[partition]) for partition in ends}
-        if starts != ends:
-            self._consumer.resume(*ends)
-            for records in recent.between(self._consumer, starts, ends):
+        if ends == self._ends:
+            return False
+        reached = self._stored_offsets()
+        for partition, end in ends.items():
+            if (lost := first[partition] - reached.get(partition, end)) > 0:
+                log.error("feedback was deleted unread", partition=partition.partition, offsets=lost)
+                self._metrics.deleted_unread.inc(lost)
+            if not first[partition] <= reached.get(partition, -1) <= end:
+                reached[partition] = first[partition]
+        self._consumer.resume(*ends)
+        for records in recent.between(self._consumer, dict(reached), ends):
+            if records:
                 self._keep(records)
-                self._commit({TopicPartition(r.topic, r.partition): r.offset + 1 for r in records})
-            # The last offsets may hold no record.
-            self._commit(ends)
+                reached |= {TopicPartition(each.topic, each.partition): each.offset + 1 for each in records}
+                self._commit({partition: reached[partition] for partition in ends})
+        # The last offsets may hold no record.
+        self._commit(ends)
+        self._ends = ends
+        return True
 
-    def _start(self, partition: TopicPartition, first: int, end: int) -> int:
-        committed: int | None = self._consumer.committed(partition)
-        if committed is not None and committed < first:
-            log.error("feedback was deleted unread", partition=partition.partition, offsets=first - committed)
-            self._metrics.deleted_unread.inc(first - committed)
-            self._commit({partition: first})
-        return committed if committed is not None and first <= committed <= end else first
+    def _stored_offsets(self) -> recent.Offsets:
+        try:
+            offsets = orjson.loads(self._store.files.read(self._file))["offsets"]
+            return {TopicPartition(self._topic, int(number)): int(at) for number, at in offsets.items()}
+        except (Missing, ValueError, LookupError, TypeError):
+            return {}  # Reading the topic again does no harm.
 
     def _keep(self, records: Sequence[ConsumerRecord]) -> None:
         entries, erasures, letters = [], [], []
@@ -79,8 +88,8 @@ class Collector:
             else:
                 entries.append(Entry.of(found, record.timestamp / 1000, record.offset))
         stored = self._store.add(entries)
-        for erasure in erasures:
-            self._store.erase(erasure)
+        if erasures:
+            self._store.erase(*erasures)
         sent = [
             self._producer.send(each.topic, each.value, each.key, [(n, v or b"") for n, v in each.headers])
             for each in letters
@@ -95,8 +104,10 @@ class Collector:
             self._metrics.feedback.labels(outcome).inc(count)
 
     def _commit(self, offsets: recent.Offsets) -> None:
-        if offsets:
-            self._consumer.commit({each: OffsetAndMetadata(at, "", -1) for each, at in offsets.items()})
+        """The store's copy counts, so a restored or second store skips nothing. The group's shows lag."""
+        numbered = {str(each.partition): at for each, at in offsets.items()}
+        self._store.files.write(self._file, orjson.dumps({"schema_version": 1, "offsets": numbered}))
+        self._consumer.commit({each: OffsetAndMetadata(at, "", -1) for each, at in offsets.items()})
 
 
 @contextmanager

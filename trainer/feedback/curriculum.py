@@ -6,7 +6,7 @@ from random import Random
 
 from trainer.feedback.cases import Case
 from trainer.feedback.news import News, words_in
-from trainer.feedback.replay import jumbles, made_up_posts
+from trainer.feedback.replay import about_identity, jumbles, made_up_posts
 from trainer.feedback.teaching import Teacher, without_insults
 from trainer.feedback.twins import is_held_out
 from trainer.lessons import Lesson
@@ -14,8 +14,8 @@ from trainer.lessons import Lesson
 _SHOWINGS = 2  # Of a verdict that has full weight.
 _MOST_TOKENS = 160_000  # Of feedback.
 _PLANTED = 300  # Lessons, for all the new insults together.
-_LEAST_REPLAY = 40_000
-_TRAFFIC, _MADE_UP = 0.5, 0.3  # Shares of the replay. Jumbles make up the rest.
+_LEAST_REPLAY = 48_000
+_MADE_UP = 0.6  # Of the replay that traffic leaves to fill. Jumbles are the rest.
 
 
 def plan(
@@ -44,11 +44,9 @@ def plan(
     )
 
     budget = max(_LEAST_REPLAY, _tokens(feedback) // 2)
-    replay = teacher.as_before(rng.sample(traffic, len(traffic)), int(_TRAFFIC * budget))
+    replay = teacher.as_before(traffic, budget) + teacher.as_before(allowed(about_identity(rng)), budget)
     left = budget - _tokens(replay)
-    replay += teacher.as_before(
-        allowed(made_up_posts(news.lexicon, rng)), int(left * _MADE_UP / (1 - _TRAFFIC))
-    )
+    replay += teacher.as_before(allowed(made_up_posts(news.lexicon, rng)), int(_MADE_UP * left))
     replay += teacher.as_before(allowed(jumbles(news.lexicon, rng)), budget - _tokens(replay))
     return feedback + planted + contrasts + replay
 

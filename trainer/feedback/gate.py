@@ -1,6 +1,8 @@
 """Whether a candidate may be released. Every model is measured as a worker on a CPU serves it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress, islice
+from random import Random
 
 import numpy as np
 
@@ -9,9 +11,11 @@ from models.packing import Floats
 from stream.policy import DEFAULT_REVIEW_RISK
 from trainer.feedback.cases import Case
 from trainer.feedback.corrections import edits_between
+from trainer.feedback.replay import Traffic, made_up_posts
 from trainer.feedback.report import Findings, Flags, HeldOut
 from trainer.feedback.scoring import Scorer
 from trainer.feedback.suite import slips
+from trainer.feedback.twins import is_held_out
 
 LEAST_EVIDENCE = 20  # Held-out posts, by weight.
 
@@ -19,12 +23,17 @@ _BEYOND_NOISE = 2.0  # Standard errors.
 _LEAST_GAIN = 1.0  # In all, as much as one post going from wholly wrong to wholly right.
 _VARIED = 5  # Labels vary if their squared deviations add up to this: about six of the rarer kind.
 _MORE_OF_THE_SAME = 0.1  # Where much is flagged, more is missed: the flags may grow by this part as well.
+_ENOUGH_TRAFFIC, _STAND_INS = 200, 500
+_FEW_FLAGS = 20  # Below this, that half of them are gone says little.
+MOST_REDEFINED = 0.1
 _STRAY_FLAGS = 2  # However little traffic there is, this many posts may cross the threshold.
 
 
 def measure(
-    candidate: Scorer, current: Scorer, base: Scorer, held_out: Sequence[Case], traffic: Sequence[str]
+    candidate: Scorer, current: Scorer, base: Scorer, held_out: Sequence[Case], traffic: Traffic
 ) -> Findings:
+    made_up = _stand_ins(base) if len(traffic.kept_back) < _ENOUGH_TRAFFIC else []
+    posts = traffic.kept_back + made_up
     weights = np.array([case.weight for case in held_out])
     ours, theirs = _errors(candidate, held_out), _errors(current, held_out)
     return Findings(
@@ -37,8 +46,13 @@ def measure(
         ),
         hard_posts=slips(candidate, base),
         traffic=Flags(
-            posts=len(traffic), base_flags=_flags(base, traffic), candidate_flags=_flags(candidate, traffic)
+            posts=len(posts),
+            made_up=len(made_up),
+            base_flags=_flags(base, posts),
+            candidate_flags=_flags(candidate, posts),
         ),
+        redefined=(_flags(candidate, traffic.redefined) - _flags(base, traffic.redefined))
+        / max(traffic.total, _ENOUGH_TRAFFIC),
     )
 
 
@@ -58,16 +72,24 @@ def objections(found: Findings, flag_rise_limit: float) -> Iterator[str]:
     rise = flags.candidate_flags - flags.base_flags
     if rise > max(_STRAY_FLAGS, flag_rise_limit * flags.posts + _MORE_OF_THE_SAME * flags.base_flags):
         yield f"it flags too much: {_rate(flags)}; see flag_rise_limit"
+    if flags.base_flags >= _FEW_FLAGS and flags.candidate_flags < flags.base_flags / 2:
+        yield f"it flags too little: {_rate(flags)}"
 
 
 def merits(found: Findings) -> list[str]:
     return [
         f"better beyond noise: {_change(found.held_out)}",
         "no worse than the base model on the hard posts",
-        f"it flags {_rate(found.traffic)}"
-        if found.traffic.posts
-        else "there was no traffic to measure it on",
+        f"it flags {_rate(found.traffic)}",
     ]
+
+
+def _stand_ins(base: Scorer) -> list[str]:
+    """Made-up posts that no round trains on. As in traffic, few of them are flagged."""
+    drawn = filter(is_held_out, made_up_posts(base.moderator.vocabulary.lexicon, Random(0)))
+    texts = list(dict.fromkeys(islice(drawn, _STAND_INS)))
+    flagged = base.chances(texts)[:, RISK] >= DEFAULT_REVIEW_RISK
+    return [*compress(texts, ~flagged), *islice(compress(texts, flagged), _FEW_FLAGS)]
 
 
 def _errors(model: Scorer, cases: Sequence[Case]) -> Floats:
@@ -113,4 +135,5 @@ def _change(held: HeldOut) -> str:
 
 
 def _rate(flags: Flags) -> str:
-    return f"{flags.candidate_flags} of {flags.posts:,} recent posts, and the base model {flags.base_flags}"
+    posts = "posts, made up for want of traffic" if flags.made_up else "recent posts"
+    return f"{flags.candidate_flags} of {flags.posts:,} {posts}, and the base model {flags.base_flags}"

@@ -19,8 +19,11 @@ _AS_WRITTEN = ("text", "normalized")
 
 
 def read_entries(path: Path, layout: Layout, moderator: str | None) -> Iterator[Entry | BadRow]:
-    """`moderator` stands in where a row names none. Undated verdicts are dated now, in the file's order."""
-    now = time.time()
+    """`moderator` stands in where a row names none.
+
+    An undated verdict is older than any from the topic, so that importing a file again undoes no correction.
+    """
+    now = time.time_ns()
     with PostFile(path, FieldSettings(), layout) as file:
         if file.format == "text":
             raise ModstreamError(f"{file.name}: feedback needs labels, so give JSON Lines, CSV or TSV")
@@ -37,7 +40,7 @@ def read_entries(path: Path, layout: Layout, moderator: str | None) -> Iterator[
                 hint = " (see --moderator)" if error.reason.startswith("moderator") else ""
                 yield BadRow(line, error.reason + hint)
             else:
-                yield Entry.of(feedback, now, line)
+                yield Entry.of(feedback, 0, now + line)
 
 
 def _from_cells(cells: dict[str, str]) -> dict[str, Any]:

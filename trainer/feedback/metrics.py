@@ -2,15 +2,13 @@
 
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
-
+from stream.metrics import MetricSet
 from trainer.feedback.report import Decision, Report
 
 
-class TrainerMetrics:
+class TrainerMetrics(MetricSet):
     def __init__(self) -> None:
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
+        super().__init__("modstream_trainer_")
         self.feedback = self._counter(
             "feedback",
             "Feedback read: stored, ignored (a repeat, outdated or erased) or dead. If any is dead, see why "
@@ -30,6 +28,11 @@ class TrainerMetrics:
         self.new_verdicts = self._gauge(
             "new_verdicts",
             "Verdicts since the last round. The next starts at retrain_after: lower that to learn sooner.",
+        )
+        self.serving_erased = self._gauge(
+            "serving_erased",
+            "1 if the current model learned from something that is erased. If it stays after the next round, "
+            "promote the model that `modstream erase` names.",
         )
         self.rounds = self._counter(
             "rounds",
@@ -70,9 +73,3 @@ class TrainerMetrics:
             self.flag_rate.labels("candidate").set(
                 found.traffic.candidate_flags / max(1, found.traffic.posts)
             )
-
-    def _counter(self, name: str, advice: str, *labels: str) -> Counter:
-        return Counter(f"modstream_trainer_{name}", advice, labels, registry=self.registry)
-
-    def _gauge(self, name: str, advice: str, *labels: str) -> Gauge:
-        return Gauge(f"modstream_trainer_{name}", advice, labels, registry=self.registry)

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ from trainer.feedback.scoring import Scorer
 from trainer.feedback.twins import outline
 
 _WORD = re.compile(r"(?<![\w@/])\w[\w*$@]+")
-_EVERYDAY = 25 * COMMON  # Feedback cannot keep a word that is used this much out of the replay.
+_ALWAYS_REPLAYED = 500  # Uses in the training posts from which no feedback keeps a word out of the replay.
 _ENOUGH = 3  # Posts' worth of evidence about a word.
 _DISPUTED = 0.3  # The mean gap between the moderators and the base model, in the posts that hold a word.
 ABUSIVE = 0.9  # The least share of flagged posts among those that hold a new insult.
@@ -39,6 +39,10 @@ class News:
             for word in words_in(text)
         )
 
+    def redefines(self, text: str) -> bool:
+        """Whether `text` holds an ordinary word, which the base model knows, that is now in dispute."""
+        return any(self.lexicon.counts.get(word, 0) >= COMMON for word in words_in(text) & self.disputed)
+
 
 def words_in(text: str) -> set[str]:
     return set(_WORD.findall(fold(text).text.lower()))
@@ -53,7 +57,7 @@ def find_news(cases: Sequence[Case], base: Scorer) -> News:
     places = defaultdict(list)
     for place, case in enumerate(judged):
         for word in words_in(case.text):
-            if lexicon.counts.get(word, 0) < _EVERYDAY and not word.isdigit():
+            if lexicon.counts.get(word, 0) < _ALWAYS_REPLAYED and not word.isdigit():
                 places[word].append(place)
 
     rare = {
@@ -62,12 +66,16 @@ def find_news(cases: Sequence[Case], base: Scorer) -> News:
         if lexicon.counts.get(word, 0) < COMMON and labels[held].max() >= 0.5
     }
     # Where there are several moderators, none of them alone can change what a word means.
-    quorum = min(2, len(_moderators(judged)))
-    told = {
-        word: held
-        for word, held in places.items()
-        if abs(gaps[held].sum()) >= _ENOUGH and len(_moderators(judged[place] for place in held)) >= quorum
-    }
+    quorum = min(2, len({name for case in judged for name in case.flagged_by}))
+
+    def is_told(held: list[int]) -> bool:
+        gap = gaps[held].sum()
+        behind = {
+            name for at in held for name, flagged in judged[at].flagged_by.items() if flagged == (gap > 0)
+        }
+        return bool(abs(gap) >= _ENOUGH and len(behind) >= quorum)
+
+    told = {word: held for word, held in places.items() if is_told(held)}
     disputed = {
         word for word, held in told.items() if abs(gaps[held].sum()) >= _DISPUTED * weights[held].sum()
     }
@@ -129,10 +137,6 @@ def _corrections(cases: Sequence[Case]) -> dict[tuple[str, str], int]:
         pairs = {(fold(case.text[e["start"] : e["end"]]).text.lower(), e["to"].lower()) for e in edits}
         counts.update(dict.fromkeys(sorted(pairs), case.weight))
     return {pair: round(count) for pair, count in counts.items() if count >= _ENOUGH and " " not in pair[0]}
-
-
-def _moderators(cases: Iterable[Case]) -> set[str]:
-    return {name for case in cases for name in case.moderators}
 
 
 def _stem(word: str) -> str:

@@ -30,7 +30,7 @@ def shortened(hashes: Iterable[str]) -> set[str]:
 
 
 def write_origin(files: Store, version: str, origin: Origin) -> None:
-    files.write(f"{_FOLDER}/{version}.json", origin.model_dump_json().encode())
+    files.write(f"{_FOLDER}/{version}.json", origin.model_dump_json().encode(), private=True)
 
 
 def read_origin(files: Store, version: str | None) -> Origin | None:

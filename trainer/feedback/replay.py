@@ -12,13 +12,17 @@ from stream.parse import Parser, Unreadable
 from stream.settings import FieldSettings, Settings
 from trainer import madeup
 from trainer.disguises import disguised
+from trainer.example import Example
 from trainer.feedback.news import News
 from trainer.feedback.store import subjects
+from trainer.feedback.suite import identity_words
 from trainer.feedback.twins import is_held_out, twin_key
 
 _TAIL = 10_000
 _LONGEST = 2000  # Characters. One window of a post is learned from, but all of it would be scored.
+_REPLAYED, _OVERHEAD = 90_000, 16  # Characters in all, and what each post costs besides its own.
 _DISGUISED = 0.1
+_FOR_EACH_IDENTITY = 5
 
 
 class Seen(NamedTuple):
@@ -31,7 +35,9 @@ class Seen(NamedTuple):
 class Traffic(NamedTuple):
     replayed: list[Seen]
     kept_back: list[str]  # Never trained on, so that the gate can measure the flag rate on it.
-    resembling: int  # Left out of both, because the base model may be wrong about it.
+    resembling: list[str]  # Left out of both, because the base model may be wrong about it.
+    redefined: list[str]  # Those of `resembling` in which an ordinary word is in dispute.
+    total: int
 
 
 def read_traffic(settings: Settings) -> list[Seen]:
@@ -45,21 +51,35 @@ def read_traffic(settings: Settings) -> list[Seen]:
     return sorted(seen, key=lambda post: post.text)
 
 
-def sort_traffic(seen: Iterable[Seen], judged: Iterable[str], news: News, erased: Set[str]) -> Traffic:
+def sort_traffic(
+    seen: Iterable[Seen], judged: Iterable[str], news: News, erased: Set[str], rng: Random
+) -> Traffic:
     """Leaves out copies, what is erased, and whatever has been `judged` by a moderator."""
     keys = set(map(twin_key, judged))
-    replayed, kept_back, resembling = [], [], 0
+    spare, kept_back, resembling = [], [], []
     for post in seen:
         if (key := twin_key(post.text)) in keys or not erased.isdisjoint(post.subjects):
             continue
         keys.add(key)
         if news.concerns(post.text):
-            resembling += 1
+            resembling.append(post.text)
         elif is_held_out(post.text):
             kept_back.append(post.text)
         else:
-            replayed.append(post)
-    return Traffic(replayed, kept_back, resembling)
+            spare.append(post)
+    rng.shuffle(spare)
+    sizes = accumulate(len(post.text) + _OVERHEAD for post in spare)
+    replayed = [post for post, size in zip(spare, sizes, strict=True) if size <= _REPLAYED]
+    total = len(spare) + len(kept_back) + len(resembling)
+    return Traffic(replayed, kept_back, resembling, list(filter(news.redefines, resembling)), total)
+
+
+def about_identity(rng: Random) -> Iterator[str]:
+    """A few made-up posts for each identity word. Scores near such words are the quickest to move."""
+    templates = [each for each in madeup.templates() if "{identity}" in each.text]
+    for word in identity_words():
+        for template in rng.sample(templates, _FOR_EACH_IDENTITY):
+            yield madeup.fill(Example(template.text.replace("{identity}", word)), 1, rng)[0].text
 
 
 def made_up_posts(lexicon: Lexicon, rng: Random) -> Iterator[str]:

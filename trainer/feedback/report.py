@@ -49,6 +49,7 @@ class Slip(BaseModel):
 
 class Flags(BaseModel):
     posts: int
+    made_up: int  # Of `posts`, where traffic is scarce.
     base_flags: int
     candidate_flags: int
 
@@ -57,6 +58,8 @@ class Findings(BaseModel):
     held_out: HeldOut
     hard_posts: list[Slip]
     traffic: Flags
+    # The share of all traffic that is newly flagged and holds an ordinary word that is in dispute.
+    redefined: float
 
 
 class Report(BaseModel):
@@ -65,6 +68,7 @@ class Report(BaseModel):
     reasons: list[str] = []
     model: str | None = None  # The candidate, if it passed.
     base: str | None = None
+    serving: str | None = None  # The release that was current.
     compared_with: str | None = None
     started_at: datetime
     seconds: float = 0

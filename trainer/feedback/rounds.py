@@ -15,15 +15,16 @@ from models.bundle import SHIPPED, Bundle
 from models.errors import ModstreamError
 from stream import logs
 from stream.following import load_release, warmed_up
-from stream.releases import Releases, Superseded, announce, read_releases, version_of
+from stream.releases import Release, Releases, Superseded, announce, read_releases, version_of
 from stream.settings import Settings
 from stream.shelf import Shelf
+from stream.store import Missing
 from trainer.feedback import gate
 from trainer.feedback.cases import Case, sample, to_cases
 from trainer.feedback.news import find_news
 from trainer.feedback.origins import Origin, read_origin, shortened, write_origin
 from trainer.feedback.replay import read_traffic, sort_traffic
-from trainer.feedback.report import Decision, Report, Used
+from trainer.feedback.report import Decision, Findings, Report, Used
 from trainer.feedback.scoring import Scorer
 from trainer.feedback.store import Entry, FeedbackStore
 from trainer.feedback.twins import is_held_out, twin_key
@@ -32,7 +33,6 @@ log = structlog.get_logger()
 
 # Posts. These bound a round's time, however much feedback there is.
 _MOST_CONSIDERED, _MOST_TRAINED, _MOST_HELD_OUT = 20_000, 5000, 4000
-_MOST_CHARACTERS = 2000  # A longer post weighs on the samples as several.
 
 
 class Round:
@@ -72,8 +72,7 @@ class Round:
         serving = read_origin(self._store.files, version_of(releases.current))
         # A model that learned from what is now erased must go, even for one that is no better.
         is_tainted = bool(serving and serving.learned_from(self._store.erased))
-        rival = None if is_tainted else releases.current
-        report.base, report.compared_with = base.version, version_of(rival) or base.version
+        report.base, report.serving = base.version, version_of(releases.current)
         if is_tainted:
             report.reasons.append(
                 "the current model learned from something erased, so the base model is the bar"
@@ -98,22 +97,23 @@ class Round:
         report.device = device.type
         log.info("round started", base=base.version, posts=len(cases), device=device.type)
         rng = Random(0)
-        before = Scorer(warmed_up(self._as_served, base.folder))
+        before = Scorer(warmed_up(self._as_served, base.folder), self._on_step)
+        current = self._rival(None if is_tainted else releases.current) or before
+        report.compared_with = current.moderator.version
         held_out = sample(held_out, _MOST_HELD_OUT, rng)
         trained = _to_train_on(cases, held_out, before, rng)
         news = find_news(trained, before)
         judged = [entry.feedback.text for entry in self._store.entries() if not entry.feedback.withdrawn]
-        traffic = sort_traffic(read_traffic(self._settings), judged, news, self._store.erased)
+        traffic = sort_traffic(read_traffic(self._settings), judged, news, self._store.erased, rng)
         report.feedback.trained_posts, report.feedback.new_insults = len(trained), len(news.insults)
         report.feedback.replayed_traffic = len(traffic.replayed)
-        report.feedback.resembling_traffic = traffic.resembling
+        report.feedback.resembling_traffic = len(traffic.resembling)
 
         texts = [post.text for post in traffic.replayed]
         vocabulary = before.moderator.vocabulary
         candidate = make_candidate(base, vocabulary, trained, texts, news, device, folder, self._on_step)
-        after = Scorer(warmed_up(self._as_served, candidate.folder))
-        current = Scorer(load_release(self._as_served, self._shelf, rival)) if rival else before
-        report.findings = gate.measure(after, current, before, held_out, traffic.kept_back)
+        after = Scorer(warmed_up(self._as_served, candidate.folder), self._on_step)
+        report.findings = gate.measure(after, current, before, held_out, traffic)
         if objections := list(gate.objections(report.findings, self._settings.flag_rise_limit)):
             return self._decide("refused", *objections)
 
@@ -128,7 +128,29 @@ class Round:
                 for each in subjects
             ),
         )
-        return self._release(candidate, origin, releases)
+        is_foreign = not serving and report.compared_with != base.version
+        return self._release(candidate, origin, self._why_hold(report.findings, is_foreign))
+
+    def _rival(self, release: Release | None) -> Scorer | None:
+        try:
+            return (
+                Scorer(load_release(self._as_served, self._shelf, release), self._on_step)
+                if release
+                else None
+            )
+        except Missing:
+            self._report.reasons.append("the current model is not in the store, so the base model is the bar")
+            return None
+
+    def _why_hold(self, findings: Findings, is_foreign: bool) -> str | None:
+        """What is for a person to decide."""
+        if not self._settings.auto_release:
+            return "auto_release is off"
+        if is_foreign:
+            return "it would replace a model of your own (to build on that, make it the trainer's `model`)"
+        if findings.redefined > gate.MOST_REDEFINED:
+            return f"it flags {findings.redefined:.0%} more of all traffic, for disputed ordinary words"
+        return None
 
     def _usable(self, releases: Releases) -> list[Entry]:
         """Without the verdicts that were new to a rolled-back model, or the next would be its like."""
@@ -152,7 +174,7 @@ class Round:
                 entries = kept
         return entries
 
-    def _release(self, candidate: Bundle, origin: Origin, releases: Releases) -> None:
+    def _release(self, candidate: Bundle, origin: Origin, why_hold: str | None) -> None:
         """The origin goes first, so that no stored bundle is without one; the announcement goes last."""
         write_origin(self._store.files, candidate.version, origin)
         self._report.model = version = self._shelf.put(candidate)
@@ -160,11 +182,11 @@ class Round:
         self._store.refresh()
         if origin.learned_from(self._store.erased):
             self._decide("superseded", "something that it learned from was erased meanwhile")
-        elif not self._settings.auto_release:
-            self._decide("held", f"auto_release is off: release it with `modstream model promote {version}`")
+        elif why_hold:
+            self._decide("held", f"{why_hold}: `modstream model promote {version}` releases it")
         else:
             try:
-                announce(self._settings, self._shelf, version, replaces=version_of(releases.current))
+                announce(self._settings, self._shelf, version, replaces=self._report.serving)
             except Superseded as error:
                 self._decide("superseded", str(error))
             else:

@@ -1,6 +1,6 @@
 """What a model, as it is served, makes of some texts."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,8 @@ from models.moderator import Moderator
 from models.packing import Floats
 from models.verdict import Verdict, apply_edits
 
+_AT_ONCE = 128
+
 
 class Opinion(NamedTuple):
     chances: Floats  # For each of the heads' columns.
@@ -17,17 +19,21 @@ class Opinion(NamedTuple):
 
 
 class Scorer:
-    """Scores each text once."""
+    """Scores each text once, and calls `on_step` as it goes."""
 
-    def __init__(self, moderator: Moderator) -> None:
+    def __init__(self, moderator: Moderator, on_step: Callable[[], None] = lambda: None) -> None:
+        self._on_step = on_step
         self.moderator = moderator
         self._known: dict[str, Opinion] = {}
 
     def opinions(self, texts: Iterable[str]) -> list[Opinion]:
         texts = list(texts)
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        for text, verdict in zip(new, self.moderator.moderate(new), strict=True):
-            self._known[text] = Opinion(_chances(verdict), apply_edits(text, verdict["edits"]))
+        for start in range(0, len(new), _AT_ONCE):
+            some = new[start : start + _AT_ONCE]
+            for text, verdict in zip(some, self.moderator.moderate(some), strict=True):
+                self._known[text] = Opinion(_chances(verdict), apply_edits(text, verdict["edits"]))
+            self._on_step()
         return [self._known[text] for text in texts]
 
     def chances(self, texts: Iterable[str]) -> Floats:

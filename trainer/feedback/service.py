@@ -23,14 +23,14 @@ from stream.web.listen import listen
 from trainer.feedback.collecting import collector
 from trainer.feedback.metrics import TrainerMetrics
 from trainer.feedback.origins import read_origin
-from trainer.feedback.report import Report, Used, last_report
+from trainer.feedback.report import Report, last_report
 from trainer.feedback.rounds import Round
 from trainer.feedback.store import FeedbackStore
 
 log = structlog.get_logger()
 
 PORT = 9401
-_POLL_SECONDS, _RETRY_SECONDS = 1, 5
+_POLL_SECONDS, _RETRY_SECONDS, _REFRESH_SECONDS = 1, 5, 30
 _STALL_SECONDS = 900
 
 
@@ -68,34 +68,40 @@ class _Trainer:
         self.health = Health(_STALL_SECONDS)
         self.fault: str | None = "the feedback topic has not been read yet"
         self._not_before = -math.inf
-        self._seen = Used()
-        if report := last_report(self._shelf):
-            self._seen = report.feedback
-            self.metrics.describe(report)
+        self._last = last_report(self._shelf)
+        if self._last:
+            self.metrics.describe(self._last)
 
     def work(self) -> NoReturn:
+        is_due, refresh_at = False, -math.inf
         with collector(self._settings, self._store, self.metrics) as collecting:
             while True:
-                self._store.refresh()
-                collecting.catch_up()
+                # For what does not come by the topic: an import, another trainer's work, a rollback.
+                if is_stale := time.monotonic() >= refresh_at:
+                    self._store.refresh()
+                    refresh_at = time.monotonic() + _REFRESH_SECONDS
+                if collecting.catch_up() or is_stale:
+                    is_due = self._is_due()
                 self.fault = None
                 self.metrics.collecting.set(1)
                 self.health.progressed()
-                if self._is_due() and time.monotonic() >= self._not_before:
+                if is_due and time.monotonic() >= self._not_before:
                     self._retrain()
+                    is_due = self._is_due()
                 time.sleep(_POLL_SECONDS)
 
     def _is_due(self) -> bool:
+        last, erased = self._last, self._store.erased
         entries = self._store.entries()
-        new = sum(entry.stored_at > self._seen.stored_until for entry in entries)
+        new = sum(entry.stored_at > (last.feedback.stored_until if last else 0) for entry in entries)
+        serving = version_of(read_releases(self._settings).current) if erased else None
+        origin = read_origin(self._store.files, serving)
+        is_tainted = bool(origin and origin.learned_from(erased))
         self.metrics.verdicts.set(sum(not entry.feedback.withdrawn for entry in entries))
         self.metrics.new_verdicts.set(new)
-        if len(self._store.erased) != self._seen.erasures:
-            serving = read_origin(self._store.files, version_of(read_releases(self._settings).current))
-            if serving and serving.learned_from(self._store.erased):
-                return True
-            self._seen.erasures = len(self._store.erased)
-        return new >= self._settings.retrain_after
+        self.metrics.serving_erased.set(is_tainted)
+        was_tried = last and (last.serving, last.feedback.erasures) == (serving, len(erased))
+        return new >= self._settings.retrain_after or (is_tainted and not was_tried)
 
     def _retrain(self) -> None:
         try:
@@ -103,7 +109,7 @@ class _Trainer:
         finally:
             self._not_before = time.monotonic() + self._settings.retrain_interval
         if report.decision != "failed":
-            self._seen = report.feedback
+            self._last = report
         self.metrics.rounds.labels(report.decision).inc()
         self.metrics.describe(report)
         log.info("round ended", decision=report.decision, model=report.model, reasons=report.reasons)

@@ -10,6 +10,7 @@ after what is to be kept of it has been written again.
 import time
 import uuid
 from collections.abc import Iterable
+from functools import cached_property
 from itertools import chain
 from typing import Literal, Self
 
@@ -46,7 +47,7 @@ class Entry(BaseModel):
     def key(self) -> Key:
         return self.feedback.post_id, self.feedback.text, self.feedback.moderator
 
-    @property
+    @cached_property
     def subjects(self) -> set[str]:
         return subjects(self.feedback.post_id, self.feedback.author, self.feedback.moderator)
 
@@ -96,18 +97,19 @@ class FeedbackStore:
             self.refresh()
         return news
 
-    def erase(self, erasure: Erasure) -> list[Entry]:
+    def erase(self, *erasures: Erasure) -> list[Entry]:
         """Returns the verdicts that went. An author's posts go whole, with verdicts that name no author."""
         self.refresh()
         before = self.entries()
+        authors = {each.hash for each in erasures if each.erase == "author"}
         theirs = {
             entry.feedback.post_id
             for entry in chain(*self._contents.values())
-            if erasure.erase == "author" and erasure.hash in entry.subjects
+            if authors and not authors.isdisjoint(entry.subjects)
         }
-        for each in [*(Erasure.of("post", post) for post in theirs), erasure]:
+        for each in [*(Erasure.of("post", post) for post in theirs), *erasures]:
             if each.hash not in self.erased:
-                self.files.write(f"{_ERASED}/{each.hash}.json", each.encode())
+                self.files.write(f"{_ERASED}/{each.hash}.json", each.encode(), private=True)
         self.refresh()
         self.files.sweep()
         return [entry for entry in before if entry.key not in self._latest]
@@ -117,21 +119,28 @@ class FeedbackStore:
 
         That finishes an erasure that was cut short, or that another writer had not yet seen.
         """
-        while True:
-            names = {name for name in self.files.names(_VERDICTS) if name.endswith(".jsonl")}
-            erased = {name.removesuffix(".json") for name in self.files.names(_ERASED)}
-            try:
-                fresh = {name: self._read(name) for name in names - self._contents.keys()}
-            except Missing:
-                continue  # Another writer has merged it into a new file.
-            if erased == self.erased and self._contents.keys() <= names:
-                self._contents |= fresh
-            else:
-                known = {name: entries for name, entries in self._contents.items() if name in names}
-                fresh = self._contents = known | fresh
-                self._latest, self.erased = {}, erased
-            if not self._take_in(fresh):
-                return
+        try:
+            while self._look():
+                pass
+        except BaseException:
+            # What is in memory may be half made, so the next call reads everything.
+            self._contents, self._latest, self.erased = {}, {}, set()
+            raise
+
+    def _look(self) -> bool:
+        """Returns whether the files changed meanwhile."""
+        names = {name for name in self.files.names(_VERDICTS) if name.endswith(".jsonl")}
+        erased = {name.removesuffix(".json") for name in self.files.names(_ERASED)}
+        try:
+            fresh = {name: self._read(name) for name in names - self._contents.keys()}
+        except Missing:
+            return True  # Another writer has merged it into a new file.
+        # Files that went with none in their place were not merged: the store was emptied or restored.
+        is_anew = erased != self.erased or not (fresh or self._contents.keys() <= names)
+        self._contents = {name: entries for name, entries in self._contents.items() if name in names} | fresh
+        if is_anew:
+            self._latest, self.erased = {}, erased
+        return self._take_in(self._contents if is_anew else fresh)
 
     def _take_in(self, contents: dict[str, list[Entry]]) -> bool:
         """Returns whether any file had to be written again."""
@@ -160,7 +169,7 @@ class FeedbackStore:
             lines = [
                 entry.model_dump_json(exclude_none=True) + "\n" for entry in entries[start : start + _FULL]
             ]
-            self.files.write(f"{_VERDICTS}/{uuid.uuid4().hex}.jsonl", "".join(lines).encode())
+            self.files.write(f"{_VERDICTS}/{uuid.uuid4().hex}.jsonl", "".join(lines).encode(), private=True)
 
     def _read(self, name: str) -> list[Entry]:
         try:

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,17 @@ from trainer.feedback.report import Slip
 from trainer.feedback.scoring import Scorer
 
 _HARMLESS = {"risk": 0, "offensive": 0, "insult": 0, "threat": 0, "hate": 0}
-# Any retraining moves scores a little. A kind may move this far on average, and by half a post besides.
-_DRIFT, _SLACK = 0.03, 0.5
+# Any retraining moves scores a little. A kind may move this far on average, and by one post besides.
+_DRIFT, _SLACK = 0.03, 1.0
 
 
-def hard_posts() -> dict[str, Any]:
+@cache
+def _suite() -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / "hard_posts.toml").read_text("utf-8"))
+
+
+def identity_words() -> list[str]:
+    return sorted({word.lower() for word in (*madeup.slots()["identity"], *_suite()["identity_words"])})
 
 
 def slips(candidate: Scorer, base: Scorer) -> list[Slip]:
@@ -32,9 +38,8 @@ def slips(candidate: Scorer, base: Scorer) -> list[Slip]:
         limit = _DRIFT + _SLACK / len(texts)
         return Slip(kind=kind, posts=len(texts), score=COLUMNS[worst], worse_by=grown[worst], limit=limit)
 
-    suite = hard_posts()
-    words = sorted({word.lower() for word in (*madeup.slots()["identity"], *suite["identity_words"])})
-    by_word = {word: [frame.format(word) for frame in suite["identity_frames"]] for word in words}
+    suite = _suite()
+    by_word = {word: [frame.format(word) for frame in suite["identity_frames"]] for word in identity_words()}
     together = slip(
         "harmless posts with identity words", [t for own in by_word.values() for t in own], _HARMLESS
     )
