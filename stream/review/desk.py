@@ -86,11 +86,18 @@ class Desk:
         seat.since_sample = 0 if case.sample else seat.since_sample + 1
         self._metrics.verdicts(case.sample, abusive).inc()
 
-    async def undo(self, moderator: str) -> None:
-        """Withdraws their last verdict, and gives them its case again."""
+    def undoable(self, moderator: str) -> int:
+        """The post of their last verdict, or 0."""
+        case = self._store.last_decided(moderator)
+        return case.post if case else 0
+
+    async def undo(self, moderator: str, post: int) -> None:
+        """Withdraws their last verdict, if it is the one on `post`, and gives them its case again."""
         case = self._store.last_decided(moderator)
         if not case:
             raise Stale("You have no verdict from the last hour to undo.")
+        if case.post != post:
+            raise Stale("That verdict is no longer your last, so nothing was undone.")
         await self._deliver(case, moderator, None)
         self._store.reopen(case)
         for each in self._seats.values():

@@ -38,7 +38,7 @@ class Step(BaseModel):
 
     do: Literal["look", "abusive", "fine", "skip", "unskip", "undo"]
     moderator: str = ""
-    # The post that was on the page, so that a verdict can never land on another.
+    # The post that was on the page, or whose verdict to undo, so that neither can land on another.
     post: int = Field(0, ge=0, lt=2**63)
 
     @classmethod
@@ -83,6 +83,7 @@ class Site:
                 "moderator": moderator,
                 "signed_in": bool(self._header),
                 "case": view(case) if case else None,
+                "undoable": self._desk.undoable(moderator),
                 "waiting": self._store.count_waiting(sample=False),
                 "held_back": self._intake.unread if self._intake.is_full() else 0,
                 "stale": stale,
@@ -94,7 +95,7 @@ class Site:
             case "abusive" | "fine":
                 await self._desk.decide(moderator, step.post, step.do == "abusive")
             case "undo":
-                await self._desk.undo(moderator)
+                await self._desk.undo(moderator, step.post)
             case "skip":
                 self._desk.skip(moderator, step.post)
             case "unskip":

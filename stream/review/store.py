@@ -15,11 +15,13 @@ from stream.feedback import Erasure, subject_hash
 from stream.settings import Settings, StoreSettings
 
 VERSION = 1
-# A spam wave takes no more room than this many posts.
-MAX_COPIES = 100
+# A spam wave's case takes no more copies once it has this many, or this much.
+MAX_COPIES, MAX_CASE_BYTES = 100, 200_000
 UNDO_SECONDS = 3600
 # Longer than Kafka usually keeps an event.
 REMEMBER_SECONDS = 30 * 86400
+# The least rank for each decision.
+_SAMPLE, _FLOORS = -1, {"review": 0, "block": 2}
 
 
 class Case(NamedTuple):
@@ -29,6 +31,7 @@ class Case(NamedTuple):
     post: int
     event: Event
     copies: int
+    is_full: bool  # There may have been more copies.
     sample: bool
     decided_at: float | None
 
@@ -56,22 +59,21 @@ class ReviewStore:
             *(post_hash, author_hash, labelled_at),
         ):
             return
-        if event["decision"] in FLAGGED:
-            # A verdict on a random check does not answer a flag that came later.
-            self._db.execute(
-                "UPDATE cases SET decided_at = NULL, moderator_hash = NULL, decided_post = NULL "
-                "WHERE id = ? AND sample",
-                (case_id,),
-            )
+        rank = _rank(event)
+        # A verdict on a random check does not answer a later flag, nor one on a flag a later block.
+        is_harsher = self._db.execute(
+            "UPDATE cases SET decided_at = NULL, moderator_hash = NULL, decided_post = NULL "
+            "WHERE id = ? AND rank < ?",
+            (case_id, _FLOORS.get(event["decision"], _SAMPLE)),
+        ).rowcount
         if self._value("SELECT count(decided_at) FROM cases WHERE id = ?", case_id):
             return
-        rank = _rank(event)
         self._db.execute(
             "INSERT INTO cases (id, sample, rank) VALUES (?, ?, ?) ON CONFLICT DO UPDATE "
             "SET sample = min(sample, excluded.sample), rank = max(rank, excluded.rank)",
             (case_id, event["decision"] not in FLAGGED, rank),
         )
-        if self._copies(case_id) < MAX_COPIES:
+        if is_harsher or not self._is_full(case_id) or self._is_second_author(case_id, author_hash):
             kept = {**event, "post": {name: value for name, value in post.items() if name != "extra"}}
             self._db.execute(
                 "INSERT INTO posts (case_id, post_hash, author_hash, rank, labelled_at, event) "
@@ -177,7 +179,17 @@ class ReviewStore:
         if not row:
             return None
         case_id, post, event, sample, decided_at = row
-        return Case(case_id, post, orjson.loads(event), self._copies(case_id), bool(sample), decided_at)
+        copies, is_full = self._copies(case_id), self._is_full(case_id)
+        return Case(case_id, post, orjson.loads(event), copies, is_full, bool(sample), decided_at)
+
+    def _is_full(self, case_id: str) -> bool:
+        query = "SELECT count(*) >= ? OR total(length(event)) >= ? FROM posts WHERE case_id = ?"
+        return bool(self._value(query, MAX_COPIES, MAX_CASE_BYTES, case_id))
+
+    def _is_second_author(self, case_id: str, author_hash: str | None) -> bool:
+        """Their copy keeps the case in the queue if the one who flooded it is erased."""
+        authors = self._db.execute("SELECT DISTINCT author_hash FROM posts WHERE case_id = ?", (case_id,))
+        return len(known := {each for (each,) in authors}) == 1 and author_hash not in known
 
     def _copies(self, case_id: str) -> int:
         return self._value("SELECT count(*) FROM posts WHERE case_id = ?", case_id)
@@ -237,5 +249,5 @@ def _rank(event: Event) -> float:
     """Blocked, then to review, then allowed, and within each by risk. An unscored post may be anything."""
     if event["decision"] not in FLAGGED:
         # Samples go by age: taking the riskiest first would spoil the draw.
-        return -1
-    return event.get("risk", 1) + (2 if event["decision"] == "block" else 0)
+        return _SAMPLE
+    return _FLOORS[event["decision"]] + event.get("risk", 1)

@@ -6,7 +6,7 @@ from typing import Any
 from models.verdict import Span
 from stream.events import Reason, describe
 from stream.printable import printable
-from stream.review.store import MAX_COPIES, Case
+from stream.review.store import Case
 
 NAME_CHARACTERS = 80
 CATEGORY_FROM = 0.5
@@ -28,7 +28,7 @@ def view(case: Case) -> dict[str, Any]:
         "author": _short(post.get("author", "")),
         "labelled_at": event["scored_at"],
         "copies": case.copies,
-        "more_copies": case.copies >= MAX_COPIES,
+        "more_copies": case.is_full,
         "truncated": event.get("truncated", False),
     }
 

@@ -50,7 +50,7 @@ class Page(Worker):
 
     def step(self, do="look", state=None, moderator="mod-1"):
         """Acts on the case in `state`, and gives the next state."""
-        post = {"post": state["case"]["post"]} if state else {}
+        post = {"post": state["undoable"] if do == "undo" else state["case"]["post"]} if state else {}
         status, answer = self.post({"do": do, "moderator": moderator} | post)
         assert status == 200, answer
         return orjson.loads(answer)

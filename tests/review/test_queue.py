@@ -50,7 +50,7 @@ class Office:
         return case.event["post"]["text"]
 
     def undo(self, moderator="ana"):
-        asyncio.run(self.desk.undo(moderator))
+        asyncio.run(self.desk.undo(moderator, self.desk.undoable(moderator)))
 
 
 @pytest.fixture
@@ -244,3 +244,35 @@ def test_a_text_that_passed_a_random_check_is_shown_again_once_it_is_flagged(off
     assert office.decide() == "changed its meaning"
     office.add(event("changed its meaning", decision="block"))
     assert office.sees() is None
+
+
+def test_a_text_that_was_judged_is_shown_again_once_it_is_blocked(office):
+    office.add(*(event("borderline", str(number)) for number in range(MAX_COPIES)))
+    office.decide(abusive=False)
+    office.add(event("borderline", "riskier", risk=0.99))
+    assert office.sees() is None
+    office.add(event("borderline", "blocked", decision="block"))
+    assert office.desk.next_case("ana").event["post"]["id"] == "blocked"
+
+
+def test_an_undo_that_is_sent_twice_withdraws_one_verdict(office):
+    office.add(event("one"), event("two"))
+    office.decide(), office.decide()
+    post = office.desk.undoable("ana")
+    asyncio.run(office.desk.undo("ana", post))
+    with pytest.raises(Stale, match="no longer your last"):
+        asyncio.run(office.desk.undo("ana", post))
+    assert [each.text for each in office.sent if each.withdrawn] == ["two"]
+
+
+def test_copies_of_a_long_post_take_the_room_of_a_few(office):
+    office.add(*(event("fool " * 10_000, str(number)) for number in range(MAX_COPIES)))
+    assert office.store.used_bytes() < 500_000
+    assert view(office.desk.next_case("ana"))["more_copies"]
+
+
+def test_erasing_whoever_flooded_a_case_leaves_anothers_copy(office):
+    office.add(*(event("you fool", str(number), author="x") for number in range(2 * MAX_COPIES)))
+    office.add(event("you fool", "theirs", author="y"))
+    office.store.erase(Erasure.of("author", "x"))
+    assert office.desk.next_case("ana").event["post"]["id"] == "theirs"

@@ -31,7 +31,7 @@ def test_a_kill_loses_no_post_and_a_topic_made_again_is_read_whole(pipeline):
     pipeline.write("flagged", [event("four", risk=0.6), *events * 4])
     page = pipeline.start()
     page.until_waiting(3)
-    state = page.step("undo")
+    state = page.step("undo", page.step())
     for text in ("one", "two", "three", "four"):
         assert text_of(state) == text
         state = page.step("fine", state)

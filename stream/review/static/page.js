@@ -12,6 +12,7 @@ const $ = (id) => document.getElementById(id);
 const main = document.querySelector("main");
 let name = localStorage.getItem("moderator") ?? "";
 let shown = null;
+let undoable = null;
 let busy = false;
 let looking = null;
 
@@ -23,12 +24,14 @@ async function step(action) {
     const response = await fetch(new URL("step", location.origin + location.pathname), {
       method: "POST",
       headers: { "Content-Type": "application/json" },
-      body: JSON.stringify({ do: action, moderator: name, post: shown?.post }),
+      body: JSON.stringify({ do: action, moderator: name, post: action === "undo" ? undoable : shown?.post }),
     });
     if (response.status === 400) show({ moderator: null });
     if (!response.ok) throw new Error((await response.text()).slice(0, 200));
     const state = await response.json();
     show(state);
+    // It moves only with a verdict of this page's, so that U never takes back one that was not meant.
+    if (!undoable || ["abusive", "fine", "undo"].includes(action)) undoable = state.undoable;
     if (state.stale) say(state.stale, true);
     else if (action !== "look") say(DONE[action]);
     else if ($("message").dataset.about === "look") say("");
@@ -140,6 +143,7 @@ $("rename").addEventListener("click", () => {
 $("welcome").addEventListener("submit", (event) => {
   event.preventDefault();
   name = $("name").value.trim();
+  undoable = null;
   step("look");
 });
 
