@@ -9,17 +9,13 @@ settings:
   input_topics: [comments]
   text_field: comment.body
   redis_url: redis://redis:6379/0
-  model_store: s3://your-bucket/modstream
+  model_store: s3://your-bucket/models
+  feedback_store: s3://your-bucket/verdicts
 
 secrets:
   kafka_username: {name: kafka-login, key: username}
   kafka_password: {name: kafka-login, key: password}
   kafka_ca_file: {name: kafka-ca, key: ca.crt}
-  http_token: {name: modstream, key: token}
-
-# AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, for the model store.
-envFrom:
-  - secretRef: {name: model-store}
 
 policy: |
   [review]
@@ -29,9 +25,23 @@ partitions: 12
 createTopics: true
 
 autoscaling: {enabled: true}
-trainer: {enabled: true}
-serve: {enabled: true}
-review: {enabled: true}
+
+# Each envFrom has AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. Only the trainer's key writes, or reads verdicts.
+worker:
+  envFrom: [secretRef: {name: model-reader}]
+trainer:
+  enabled: true
+  envFrom: [secretRef: {name: store-writer}]
+serve:
+  enabled: true
+  envFrom: [secretRef: {name: model-reader}]
+  secrets:
+    http_token: {name: modstream, key: serve-token}
+review:
+  enabled: true
+  secrets:
+    http_token: {name: modstream, key: review-token}
+
 monitoring:
   enabled: true
   labels: {release: kube-prometheus-stack}

@@ -4,7 +4,6 @@ name: modstream
 x-environment: &environment
   MODSTREAM_KAFKA_BOOTSTRAP: kafka:19092
   MODSTREAM_REDIS_URL: redis://redis:6379/0
-  MODSTREAM_HTTP_TOKEN: ${MODSTREAM_HTTP_TOKEN:?set it to 16 or more random characters, here or in deploy/compose/.env}
 
 x-command: &command
   image: modstream:0.1.0-cpu
@@ -49,12 +48,18 @@ services:
   serve:
     <<: *service
     command: [serve]
+    environment:
+      <<: *environment
+      MODSTREAM_HTTP_TOKEN: ${SERVE_TOKEN:?set it to 16 or more random characters, here or in deploy/compose/.env}
     ports: ["127.0.0.1:8080:8080"]
     volumes: ["store:/data/store:ro"]
 
   review:
     <<: *service
     command: [review]
+    environment:
+      <<: *environment
+      MODSTREAM_HTTP_TOKEN: ${REVIEW_TOKEN:?set it to 16 or more random characters, here or in deploy/compose/.env}
     ports: ["127.0.0.1:8081:8081"]
     volumes: ["review:/data/review"]
 

@@ -16,7 +16,6 @@ secrets: {}
 #  kafka_username: {name: kafka-login, key: username}
 #  kafka_password: {name: kafka-login, key: password}
 #  kafka_ca_file: {name: kafka-ca, key: ca.crt}
-#  http_token: {name: modstream, key: token}
 
 # The text of a policy file. A change reaches the pods without a restart.
 policy: ""
@@ -33,6 +32,9 @@ storeClaim: ""
 # For the store's credentials: an account that has a cloud role, or AWS_ variables from a Secret.
 serviceAccountName: ""
 envFrom: []
+
+# Each of worker, trainer, serve and review may add `secrets`, `envFrom` and a `serviceAccountName` of its own,
+# which win over those above. Only the trainer needs to write to the store.
 
 worker:
   # Not used with autoscaling.
@@ -68,9 +70,11 @@ trainer:
     limits: {memory: 8Gi, nvidia.com/gpu: 1}
   pod: {}
 
-# The HTTP service. It and the review page need secrets.http_token.
+# The HTTP service.
 serve:
   enabled: false
+  # It needs http_token, such as {http_token: {name: modstream, key: serve-token}}.
+  secrets: {}
   replicas: 2
   resources:
     requests: {cpu: "1", memory: 512Mi}
@@ -79,6 +83,8 @@ serve:
 
 review:
   enabled: false
+  # It needs an http_token of its own, which opens every post in the queue.
+  secrets: {}
   # Its queue is a SQLite file, so this must be a disk and not NFS. Empty: the cluster's default class.
   storageClass: ""
   storage: 5Gi

@@ -38,7 +38,9 @@ def run(name, *arguments, **options):
 
 
 def compose_services():
-    """As Compose reads them, with a token set."""
+    """As Compose reads them, with the tokens set."""
     arguments = ["--file", COMPOSE / "compose.yaml", "config", "--format", "json"]
-    printed = run("docker-compose", *arguments, env=os.environ | {"MODSTREAM_HTTP_TOKEN": TOKEN})
+    printed = run(
+        "docker-compose", *arguments, env=os.environ | {"SERVE_TOKEN": TOKEN, "REVIEW_TOKEN": TOKEN}
+    )
     return json.loads(printed)["services"]

@@ -77,11 +77,26 @@ def test_the_examples_values_reach_the_worker(tmp_path, monkeypatch):
     manifests = render(*EXAMPLE)
     pod = pods(manifests)["worker"]
     settings = settings_inside(pod["containers"][0], pod, manifests, tmp_path, monkeypatch)
-    assert (settings.input_topics, settings.model_store) == (["comments"], "s3://your-bucket/modstream")
+    assert (settings.input_topics, settings.model_store) == (["comments"], "s3://your-bucket/models")
     assert (settings.kafka_password.get_secret_value(), settings.kafka_ca_file.read_text()) == (TOKEN, TOKEN)
     assert tomllib.loads(settings.policy.read_text()) == {"review": {"risk": 0.6}}
     assert not PolicyFile(settings.policy).refused
     assert not any(kind == "Secret" for kind, _ in manifests)
+
+
+def test_each_command_gets_only_its_own_token_and_keys():
+    def secrets(pod):
+        [container] = pod["containers"]
+        tokens = [each["valueFrom"] for each in container["env"] if each["name"] == "MODSTREAM_HTTP_TOKEN"]
+        keys = [each["secretRef"]["name"] for each in container["envFrom"]]
+        return [*keys, *(each["secretKeyRef"]["key"] for each in tokens)]
+
+    assert {command: secrets(pod) for command, pod in pods(render(*EXAMPLE)).items()} == {
+        "worker": ["model-reader"],
+        "trainer": ["store-writer"],
+        "serve": ["model-reader", "serve-token"],
+        "review": ["review-token"],
+    }
 
 
 def test_new_settings_replace_the_pods_and_a_new_policy_does_not():
@@ -153,7 +168,10 @@ def test_the_chart_runs_this_version():
         ("worker.replicas=7", "more workers than partitions"),
         ("worker.replica=3", "replica"),
         ("trainer.enabled=true,settings.model_store=/tmp/models", "storeClaim"),
-        ("review.enabled=true", "secrets.http_token"),
+        ("storeClaim=models,settings.feedback_store=/tmp/verdicts", "settings.feedback_store"),
+        ("settings.model_store=file:///data/store", "storeClaim"),
+        ("review.enabled=true", "review.secrets.http_token"),
+        ("secrets.http_token.name=both,secrets.http_token.key=token", "serve.secrets.http_token"),
         ("autoscaling.enabled=true,settings.kafka_username=me", "secrets.kafka_username"),
     ],
 )

@@ -38,11 +38,11 @@ def test_every_mounted_file_exists(services):
 
 
 def test_there_is_no_default_token():
-    env = {name: value for name, value in os.environ.items() if name != "MODSTREAM_HTTP_TOKEN"}
+    env = {name: value for name, value in os.environ.items() if not name.endswith("_TOKEN")}
     arguments = ["--file", COMPOSE / "compose.yaml", "--env-file", os.devnull, "config"]
     result = attempt("docker-compose", *arguments, env=env)
     assert result.returncode
-    assert "MODSTREAM_HTTP_TOKEN" in result.stderr
+    assert "_TOKEN" in result.stderr
 
 
 def test_each_command_takes_its_arguments_and_settings(ours, monkeypatch):

@@ -30,7 +30,7 @@ securityContext:
   allowPrivilegeEscalation: false
   capabilities: {drop: [ALL]}
 terminationMessagePolicy: FallbackToLogsOnError
-envFrom: {{ toJson $values.envFrom }}
+envFrom: {{ $own.envFrom | default $values.envFrom | toJson }}
 env:
   - {name: MODSTREAM_CONFIG, value: /etc/modstream/settings.toml}
   {{- /* The image's own variable would win over the file. */}}
@@ -43,7 +43,7 @@ env:
   {{- if $own.gpu }}
   - {name: MODSTREAM_DEVICE, value: cuda}
   {{- end }}
-  {{- range $setting, $secret := $values.secrets }}
+  {{- range $setting, $secret := merge dict ($own.secrets | default dict) $values.secrets }}
   - name: MODSTREAM_{{ upper $setting }}
     {{- if hasSuffix "_file" $setting }}
     value: /etc/modstream/{{ $setting }}

@@ -32,7 +32,7 @@ spec:
       {{- end }}
       # The drain, and time for the wait before it and the exit after it.
       terminationGracePeriodSeconds: {{ $.Values.settings.shutdown_timeout | default 20 | ceil | add 10 }}
-      serviceAccountName: {{ $.Values.serviceAccountName | default "default" | quote }}
+      serviceAccountName: {{ $own.serviceAccountName | default $.Values.serviceAccountName | default "default" | quote }}
       automountServiceAccountToken: false
       # They would be variables that start with MODSTREAM_.
       enableServiceLinks: false
@@ -69,7 +69,7 @@ spec:
           projected:
             sources:
               - configMap: {name: {{ $.Release.Name }}-config}
-              {{- range $setting, $secret := $.Values.secrets }}
+              {{- range $setting, $secret := merge dict ($own.secrets | default dict) $.Values.secrets }}
               {{- if hasSuffix "_file" $setting }}
               - secret: {name: {{ quote $secret.name }}, items: [{key: {{ quote $secret.key }}, path: {{ $setting }}}]}
               {{- end }}
