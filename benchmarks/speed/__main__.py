@@ -13,7 +13,7 @@ import orjson
 import typer
 
 from benchmarks.services import services
-from benchmarks.speed import machine, others, peers, scoring, stages, streaming, summary
+from benchmarks.speed import machine, others, peers, scoring, stages, streaming, summary, web
 from benchmarks.speed.figures import Figures
 from benchmarks.speed.posts import Posts
 from models.bundle import SHIPPED, Bundle
@@ -30,7 +30,7 @@ SECTIONS = {
     "worker": streaming.worker,
     "worker-cache": streaming.worker_cache,
     "scale": streaming.scale,
-    "http": others.http,
+    "http": web.http,
     "swap": others.swap,
     "retraining": others.retraining,
     "sizing": summary.sizing,
@@ -107,7 +107,11 @@ def main(
     setup = f"Measured on {machine.describe()}, with the model `{Bundle.open(SHIPPED).version}`.\n"
     if share < 1:
         setup += f"It was a quick try on {share:.0%} of the posts, so the figures are rough.\n"
-    (out / "setup.md").write_text(setup)
+    if (noted := out / "setup.md").exists() and noted.read_text() != setup:
+        raise typer.BadParameter(
+            f"{out} has another machine's, model's or share's figures: give another --out"
+        )
+    noted.write_text(setup)
     print(setup, flush=True)
     with machine.pinned(*machine.OTHERS), Run(data, out, repeats, share) as run:
         failed = [name for name in sections or USUAL if not run.section(name)]

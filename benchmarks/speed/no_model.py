@@ -10,7 +10,6 @@ from modstream.cli import main
 from stream.events import FLAGGED, encode
 from stream.labeller import HARMLESS_POST, Labeller
 from stream.parse import Parser
-from stream.policy import PolicyFile
 from stream.settings import load_settings
 
 
@@ -74,7 +73,7 @@ def client():
 
 
 def _labeller():
-    return Labeller(Moderator.load(device="cpu"), PolicyFile(None))
+    return Labeller.from_settings(load_settings(device="cpu"))
 
 
 def _take_the_model_out():

@@ -3,14 +3,7 @@
 import subprocess
 import sys
 
-from benchmarks.speed.command import file_of
 from benchmarks.speed.machine import CORES, pinned
-
-
-def http(run):
-    """HTTP"""
-    with file_of(run.posts.tweets) as path:
-        return _as_printed(_call("serve", path, "--repeats", run.repeats))
 
 
 def swap(run):

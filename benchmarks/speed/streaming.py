@@ -26,10 +26,10 @@ def pipeline(run):
     """The pipeline, without the model"""
     figures = run.figures
     for kind, (_, count) in PIPELINES.items():
-        texts = list(islice(cycle(run.posts.tweets), run.posts.size(count)))
+        distinct = (f"{text} {number}" for number, text in enumerate(cycle(run.posts.tweets)))
         with line(run.servers, module=["benchmarks.speed.no_model", kind]) as running:
             for _ in range(run.repeats):
-                costs = running.work_off(texts)
+                costs = running.work_off(list(islice(distinct, run.posts.size(count))))
                 figures.add(kind, costs.worker_seconds)
                 figures.add(f"{kind} rate", 1 / costs.seconds)
                 figures.add(f"{kind} broker", costs.broker_seconds)

@@ -55,6 +55,8 @@ BARS = [
         lambda f: f.ratios(f"{SIZES[1]} MB", f"{SIZES[0]} MB"),
         "≤ 1.1",
     ),
+    ("HTTP, p99 for one client, ms", "http", lambda f: f["1 p99, ms"], "≤ 15"),
+    ("HTTP with 64 clients, % of `score`'s rate", "http", lambda f: f["64 % of `score`'s rate"], "≥ 50"),
 ]
 
 
@@ -62,8 +64,11 @@ def summary(run):
     """In short"""
     rows = []
     for name, section, measure, bar in BARS:
-        with suppress(FileNotFoundError):
+        try:
             values, (sign, limit) = measure(run.saved(section)), bar.split()
+        except FileNotFoundError:
+            rows.append([name, "not measured", bar, ""])
+        else:
             met = median(values) >= float(limit) if sign == "≥" else median(values) <= float(limit)
             rows.append([name, spread(values), bar, "yes" if met else "**no**"])
     picture = ""
