@@ -7,8 +7,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/.base
 	$(BIN)/modstream demo
 
+# Many tests only wait, so three processes suit even two cores. Each has its own Kafka and Redis.
 test: .venv/.full
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
 
 up: .venv/.full
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m deploy.local \

@@ -3,12 +3,22 @@ import uuid
 
 import pytest
 import redis
+import structlog
 
 from stream.settings import load_settings
 from stream.topics import create_topics
 from tests import services
 
 pytest.register_assert_rewrite("tests.tools")
+# Tests run side by side, and torch's threads are many times slower on cores that they share.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True)
+def _logs_as_before():
+    """A command that is run in this process sends the logs to its own test's output, which is then closed."""
+    yield
+    structlog.reset_defaults()
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,13 @@
 """Finds Kafka's jars and other programs, and fetches them once into the user's cache."""
 
+import fcntl
 import hashlib
 import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from models.errors import ModstreamError
@@ -20,10 +23,9 @@ def kafka_classpath() -> str:
             "a local Kafka needs Java 17 or newer and Maven: "
             "`apt-get install default-jre-headless maven` or `brew install openjdk maven`"
         )
-    if not jars.exists():
-        CACHE.mkdir(parents=True, exist_ok=True)
-        # Renamed into place, so that an interrupted download is never taken for a whole one.
-        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+    # Renamed into place, so that an interrupted download is never taken for a whole one.
+    with _fetching(), tempfile.TemporaryDirectory(dir=CACHE) as folder:
+        if not jars.exists():
             partial = Path(folder) / "jars"
             goal = "dependency:copy-dependencies"
             run("mvn", "--batch-mode", "--quiet", "--file", str(POM), goal, f"-DoutputDirectory={partial}")
@@ -45,13 +47,23 @@ def find_or_fetch(name: str, package: str) -> str | None:
         return installed
     prefix = CACHE / name
     program = prefix / "bin" / name
-    if not program.exists():
-        conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
-        if not conda:
-            return None
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        run(conda, "create", "--quiet", "--yes", "--prefix", str(prefix), *channel, package)
+    with _fetching():
+        if not program.exists():
+            conda = shutil.which("micromamba") or shutil.which("mamba") or shutil.which("conda")
+            if not conda:
+                return None
+            channel = ["--override-channels", "--channel", "conda-forge"]
+            run(conda, "create", "--quiet", "--yes", "--prefix", str(prefix), *channel, package)
     return str(program)
+
+
+@contextmanager
+def _fetching() -> Iterator[None]:
+    """One process at a time."""
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "fetching.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def run(*command: str) -> None:
