@@ -8,8 +8,9 @@ import orjson
 
 from models.verdict import Verdict
 
-# About 20,000 tweets.
+# About 15,000 tweets.
 MEMO_BYTES = 10_000_000
+ENTRY_BYTES = 200  # What a verdict takes besides its JSON.
 
 
 class Memo:
@@ -32,10 +33,14 @@ class Memo:
         for text, verdict in verdicts.items():
             # A copy, because orjson leaves kilobytes of room behind what it returns.
             key, body = digest(scorer, text), bytes(memoryview(orjson.dumps(verdict)))
-            self._room += len(self._bodies.pop(key, b"")) - len(body)
+            self._room += _size(self._bodies.pop(key, None)) - _size(body)
             self._bodies[key] = body
         while self._room < 0:
-            self._room += len(self._bodies.popitem(last=False)[1])
+            self._room += _size(self._bodies.popitem(last=False)[1])
+
+
+def _size(body: bytes | None) -> int:
+    return ENTRY_BYTES + len(body) if body else 0
 
 
 def digest(scorer: str, text: str) -> bytes:

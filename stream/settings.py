@@ -175,7 +175,7 @@ class StoreSettings(BaseModel):
 class CacheSettings(BaseModel):
     """Cache"""
 
-    redis_url: SecretStr | None = Field(None, description="redis:// or rediss://. Unset or none: no cache.")
+    redis_url: SecretStr | None = Field(None, description="redis:// or rediss://. Unset or none: no Redis.")
     redis_password: SecretStr | None = Field(None, description="Its password, unless the URL has one.")
     redis_password_file: FilePath | None = Field(None, description="A file with that password.")
     redis_timeout: float = Field(0.25, gt=0, description="Seconds to wait for Redis before doing without.")

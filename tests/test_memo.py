@@ -2,7 +2,7 @@ import orjson
 
 from models.moderator import Moderator
 from stream.labeller import Labeller
-from stream.memo import Memo
+from stream.memo import ENTRY_BYTES, Memo
 from stream.settings import load_settings
 from tests.bundles import variant
 from tests.samples import verdict
@@ -10,7 +10,7 @@ from tests.test_labeller import TEXTS, posts, timeless
 
 
 def test_a_full_memo_forgets_what_was_used_longest_ago():
-    memo = Memo(3 * len(orjson.dumps(verdict())))
+    memo = Memo(3 * (ENTRY_BYTES + len(orjson.dumps(verdict()))))
     memo.write("model", dict.fromkeys("abc", verdict()))
     memo.write("model", {"c": verdict()})
     assert memo.read("model", ["a"]) == {"a": verdict()}
