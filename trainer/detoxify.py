@@ -22,7 +22,7 @@ Chances = dict[str, float]  # By Jigsaw's names: toxic, obscene, threat, insult,
 
 
 def detoxify(texts: Sequence[str], model: str = DETOXIFY) -> list[Chances]:
-    """It is slow, so scores are kept in the user's cache folder, by a hash of the model's name and the text."""
+    """It is slow, so scores are kept in the user's cache folder, by a hash of model and text."""
     folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "modstream"
     folder.mkdir(parents=True, exist_ok=True)
     keys = {text: sha256(f"{model}\n{text}".encode(errors="replace")).digest() for text in texts}

@@ -25,14 +25,14 @@ def labelling(labeller: Labeller) -> Label:
     return label
 
 
-def label_with_detoxify(texts: Sequence[str]) -> list[dict[str, Any]]:
-    """Its `toxic` score stands for all three of ours: on HateCheck it beats its own `identity_hate`."""
+def label_with_detoxify(texts: Sequence[str], risks: Sequence[str] = ("toxic",)) -> list[dict[str, Any]]:
+    """Its `toxic` score stands for ours: on HateCheck it beats its own `identity_hate`."""
     from trainer.detoxify import detoxify
 
     return [
         {
-            "risk": (toxic := chances["toxic"]),
-            "offensive": toxic,
+            "risk": max(chances[name] for name in risks),
+            "offensive": (toxic := chances["toxic"]),
             "categories": {"hate": toxic},
             "decision": "review" if toxic >= 0.5 else "allow",
         }

@@ -199,5 +199,6 @@ def _print_public_table(
         from stream.labeller import Labeller
         from trainer.card import print_quality
 
-        labeller = Labeller.from_settings(settings.model_copy(update={"redis_url": None}))
+        as_shipped = {"policy": None, "device": "cpu"} if card else {}
+        labeller = Labeller.from_settings(settings.model_copy(update={"redis_url": None, **as_shipped}))
         print_quality(labeller, Corpus(data, limit), cases, detoxify, card)

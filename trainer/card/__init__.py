@@ -1,6 +1,7 @@
 """The model card: what a bundle does on the public test sets, and where it came from."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from random import Random
 
@@ -16,6 +17,7 @@ from trainer.quality import Label, flagged_abuse, still_flagged
 from trainer.report import label_with_detoxify, labelling, quality_lines, shown
 
 _TEMPLATE = Path(__file__).with_name("card.md.jinja")
+_ATTACKS = ("insult", "threat", "identity_hate")
 
 
 def print_quality(
@@ -34,7 +36,8 @@ def print_quality(
 
 def _write_card(path: Path, model: str, table: list[str], labels: dict[str, Label], corpus: Corpus) -> None:
     """`labels` has the model's first, by the name of its column. The plot goes beside `path`, as SVG."""
-    thresholds = Thresholds(labels, judged_posts(corpus))
+    attacks = {"Detoxify, attacks": partial(label_with_detoxify, risks=_ATTACKS)} if len(labels) > 1 else {}
+    thresholds = Thresholds(labels | attacks, judged_posts(corpus))
     plot = path.with_suffix(".svg")
     thresholds.plot(plot)
     label = next(iter(labels.values()))
@@ -56,6 +59,8 @@ def _write_card(path: Path, model: str, table: list[str], labels: dict[str, Labe
         thresholds=thresholds,
         plot=plot.name,
         names=list(labels),
+        attacks=list(attacks),
+        limit=corpus.limit,
         disguises=disguises,
         groups=groups,
         markdown=lambda header, rows: "\n".join(_markdown(header, rows)),

@@ -109,7 +109,7 @@ def _agreement(model: Scorer, cases: Sequence[Case], weights: Floats) -> float |
 
     def centred(values: Floats) -> Floats:
         means = np.nansum(values * column_weights, axis=0) / column_weights.sum(axis=0).clip(min=1e-9)
-        return np.nan_to_num(values - means)
+        return np.where(np.isnan(values), 0, values - means)
 
     if (centred(labels) ** 2 * column_weights).sum() < _VARIED:
         return None
