@@ -31,6 +31,7 @@ Record = TypeVar("Record", bound=BaseModel)
 MAX_NAME = 4096  # Characters in an id.
 # A verdict dated further ahead could never be replaced by a later one.
 _CLOCK_ERROR = timedelta(days=1)
+_TIME_FORM = "must be written as 2027-01-02 or 2027-01-02T12:00:00Z"
 
 
 def _whole_number_as_text(value: object) -> object:
@@ -102,9 +103,16 @@ class Feedback(BaseModel):
     def _no_author_if_blank(cls, author: object) -> object:
         return None if author == "" else author
 
-    @field_validator("decided_at")
+    @field_validator("decided_at", mode="wrap")
     @classmethod
-    def _check_time(cls, time: datetime | None) -> datetime | None:
+    def _check_time(cls, given: object, read: Callable[[object], datetime | None]) -> datetime | None:
+        try:
+            time = read(given)
+        except ValidationError:
+            raise ValueError(_TIME_FORM) from None
+        # A spreadsheet's day number, or 20270102, reads as seconds since 1970.
+        if time and time.year < 2000:
+            raise ValueError(_TIME_FORM)
         if time and not time.tzinfo:
             time = time.replace(tzinfo=UTC)
         if time and time > datetime.now(UTC) + _CLOCK_ERROR:

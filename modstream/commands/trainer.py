@@ -65,7 +65,15 @@ def _import(settings: Settings, file: Path, layout: Layout, moderator: str | Non
     from trainer.feedback.store import FeedbackStore
 
     bad = BadRows(str(file))
-    entries = list(bad.skip(read_entries(file, layout, moderator)))
-    stored = FeedbackStore.from_settings(settings).add(entries)
-    typer.echo(f"{stored:,} stored, {len(entries) - stored:,} repeated, outdated or erased")
+    unused: set[str] = set()
+    entries = list(bad.skip(read_entries(file, layout, moderator, unused.add)))
+    store = FeedbackStore.from_settings(settings)
+    stored = store.add(entries)
+    standing = {entry.key: entry.feedback for entry in store.entries()}
+    overruled = sum(standing.get(entry.key) != entry.feedback for entry in entries)
+    typer.echo(f"{stored:,} stored, {max(0, len(entries) - stored - overruled):,} repeated")
+    if overruled:
+        typer.echo(f"{overruled:,} left out: erased, or the moderator has a verdict with a later decided_at")
+    if unused:
+        typer.echo(f"Columns left out: {', '.join(map(repr, sorted(unused)))}")
     bad.raise_if_any()

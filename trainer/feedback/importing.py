@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from hashlib import blake2b
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,15 @@ from trainer.feedback.store import Entry
 
 _ZERO_OR_ONE = re.compile(r"([01])[.,]0+")  # As spreadsheets and data frames write them.
 _AS_WRITTEN = ("text", "normalized")
+_SAYS_SOMETHING = {*Labels.model_fields, "normalized", "withdrawn"}
+_COLUMNS = {*Labels.model_fields, *Feedback.model_fields, "id"} - {"labels", "schema_version"}
+_WORDS = {"abusive": "true", "harmless": "false"}
 
 
-def read_entries(path: Path, layout: Layout, moderator: str | None) -> Iterator[Entry | BadRow]:
-    """`moderator` stands in where a row names none.
+def read_entries(
+    path: Path, layout: Layout, moderator: str | None, on_unused: Callable[[str], None] = lambda column: None
+) -> Iterator[Entry | BadRow]:
+    """`moderator` stands in where a row names none. `on_unused` is told, for each row, the columns left out.
 
     An undated verdict is older than any from the topic, so that importing a file again undoes no correction.
     """
@@ -32,7 +37,7 @@ def read_entries(path: Path, layout: Layout, moderator: str | None) -> Iterator[
                 yield BadRow(row.line, row.reason.removesuffix(" (see --text-field)"))
                 continue
             line, post, record = row
-            fields = record if file.format == "jsonl" else _from_cells(record)
+            fields = record if file.format == "jsonl" else _from_cells(record, on_unused)
             usual = {"post_id": fields.get("id", _named(post["text"])), "moderator": moderator}
             try:
                 feedback = read_feedback({name: v for name, v in usual.items() if v is not None} | fields)
@@ -43,16 +48,26 @@ def read_entries(path: Path, layout: Layout, moderator: str | None) -> Iterator[
                 yield Entry.of(feedback, 0, now + line)
 
 
-def _from_cells(cells: dict[str, str]) -> dict[str, Any]:
-    """An empty cell says nothing. Columns that feedback does not have are left out."""
+def _from_cells(cells: dict[str, str], on_unused: Callable[[str], None]) -> dict[str, Any]:
+    """An empty cell says nothing."""
+    names = {
+        heading: heading.casefold().replace(" ", "_").removeprefix("labels.").removeprefix("categories.")
+        for heading in cells
+    }
+    if "flagged" not in names.values():
+        names = {heading: "flagged" if name == "label" else name for heading, name in names.items()}
+    if _SAYS_SOMETHING.isdisjoint(names.values()):
+        raise ModstreamError(f"no column holds a label: name one {', '.join(Labels.model_fields)}")
     fields: dict[str, Any] = {"labels": {}}
-    for heading, cell in cells.items():
-        name = heading.casefold().replace(" ", "_").removeprefix("labels.").removeprefix("categories.")
-        if not (value := cell.strip()):
-            continue
-        if name in Labels.model_fields:
-            fields["labels"][name] = number[1] if (number := _ZERO_OR_ONE.fullmatch(value)) else value.lower()
-        elif name == "id" or name in Feedback.model_fields.keys() - {"labels", "schema_version"}:
+    for heading, name in names.items():
+        cell = cells[heading]
+        value = cell.strip()
+        if name not in _COLUMNS:
+            on_unused(heading)
+        elif value and name in Labels.model_fields:
+            word = number[1] if (number := _ZERO_OR_ONE.fullmatch(value)) else value.lower()
+            fields["labels"][name] = _WORDS.get(word, word)
+        elif value:
             fields[name] = cell if name in _AS_WRITTEN else value
     return fields
 
