@@ -73,7 +73,8 @@ def promote(settings: Settings, wanted: str) -> Iterator[str]:
         with shelf.open(version) as bundle:
             warmed_up(settings, bundle.folder)
     done = releases.promote(settings, shelf, _version(wanted))
-    yield f"Released {wanted}, in place of {done.replaces or SHIPPED}."
+    instead = " again" if done.replaces == done.model else f", in place of {done.replaces or SHIPPED}"
+    yield f"Released {wanted}{instead}."
     # Going back to the shipped model must work while the store is away.
     if done.model:
         for pruned in shelf.prune(read_releases(settings).protected, settings.keep_models):
