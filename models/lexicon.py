@@ -7,6 +7,8 @@ from functools import cached_property
 from string import ascii_lowercase
 
 from pydantic import BaseModel
+from rapidfuzz.distance import OSA
+from rapidfuzz.process import extract
 
 COMMON = 20  # Uses in the training posts from which a word counts as ordinary English.
 ABUSIVE = 0.75  # Share of abusive posts among those that hold a word, from which the word counts as abusive.
@@ -40,14 +42,16 @@ class Lexicon(BaseModel):
         return self._likeliest(re.findall(f"\n({pattern})(?=\n)", self._by_length.get(len(word), "")))
 
     def one_edit_away(self, word: str) -> list[str]:
+        """The first letter may be dropped or swapped with the next, but is seldom mistyped."""
         word = word.translate(_SYMBOLS)
-        cuts = [(word[:index], word[index:]) for index in range(len(word) + 1)]
-        near = {left + right[1:] for left, right in cuts}
-        near.update(left + right[1] + right[0] + right[2:] for left, right in cuts[:-2])
-        for left, right in cuts[1:]:
-            for rest in (right, right[1:]):
-                near.update([left + letter + rest for letter in ascii_lowercase])
-        return self._likeliest([other for other in near & self.writable if other != word])
+        near = self.writable & {word[1:], word[1::-1] + word[2:]}
+        for length in range(len(word) - 1, len(word) + 2):
+            alike = self._by_start.get((word[:1], length), ())
+            near |= {
+                each[0] for each in extract(word, alike, scorer=OSA.distance, score_cutoff=1, limit=None)
+            }
+        letters = set(ascii_lowercase + word)
+        return self._likeliest([other for other in near if other != word and letters.issuperset(other)])
 
     def pieces(self, word: str) -> list[str]:
         """The likeliest way to read `word` as common words written together; empty if there is none."""
@@ -90,6 +94,13 @@ class Lexicon(BaseModel):
             self.standard, _skeleton("\n".join(self.standard)).split("\n"), strict=True
         ):
             index[skeleton].append(word)
+        return dict(index)
+
+    @cached_property
+    def _by_start(self) -> dict[tuple[str, int], list[str]]:
+        index = defaultdict(list)
+        for word in self.standard:
+            index[word[0], len(word)].append(word)
         return dict(index)
 
     @cached_property
