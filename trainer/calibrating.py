@@ -22,6 +22,8 @@ from trainer.losses import head_loss
 
 _LOST_HARM, _LOST_AGGRESSION = 0.01, 0.03  # Shares of the late heads' positives that early exit may lose.
 _AT_ONCE = 512
+# The targets' logits lie close together. Blurred, the rarest would get credit without ever being chosen.
+_SHARPNESS, _TARGET_SHARPNESS = 2, 8
 
 
 def calibrate(bundle: Bundle, vocabulary: Vocabulary, dev: Mapping[str, Sequence[Lesson]]) -> Bundle:
@@ -77,12 +79,11 @@ def _favour_macro_f1(scaling: Scaling, logits: Floats, targets: Floats) -> None:
     wanted = torch.tensor(targets)
 
     def loss(shift: Tensor) -> Tensor:
-        sharp = 2 * (scaled + shift)
-        total = 0.003 * shift.square().sum() - _soft_macro_f1(
-            sharp[:, TARGET].softmax(dim=1), wanted[:, TARGET]
-        )
+        shifted = scaled + shift
+        chosen = (_TARGET_SHARPNESS * shifted[:, TARGET]).softmax(dim=1)
+        total = 0.003 * shift.square().sum() - _soft_macro_f1(chosen, wanted[:, TARGET])
         for column in (OFFENSIVE, TARGETED):
-            yes, truth = sharp[:, column].sigmoid(), wanted[:, column]
+            yes, truth = (_SHARPNESS * shifted[:, column]).sigmoid(), wanted[:, column]
             total = total - _soft_macro_f1(torch.stack([yes, 1 - yes], 1), torch.stack([truth, 1 - truth], 1))
         return total
 
