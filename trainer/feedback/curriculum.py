@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from random import Random
 
+from models.words import Vocabulary
 from trainer.feedback.cases import Case
 from trainer.feedback.news import News, words_in
 from trainer.feedback.replay import about_identity, jumbles, made_up_posts
+from trainer.feedback.suite import identity_words
 from trainer.feedback.teaching import Teacher, without_insults
 from trainer.feedback.twins import is_held_out
 from trainer.lessons import Lesson
@@ -14,6 +16,9 @@ from trainer.lessons import Lesson
 _SHOWINGS = 2  # Of a verdict that has full weight.
 _MOST_TOKENS = 160_000  # Of feedback.
 _PLANTED = 300  # Lessons, for all the new insults together.
+_LIKENESS = (
+    5  # A word with two of an insult's subwords is 2 ** 5 times as likely to be shown as one with one.
+)
 _LEAST_REPLAY = 48_000
 _MADE_UP = 0.6  # Of the replay that traffic leaves to fill. Jumbles are the rest.
 
@@ -42,6 +47,7 @@ def plan(
     planted = (
         [teacher.planted(host, rng.choice(sorted(news.insults))) for host in hosts] if news.insults else []
     )
+    contrasts += teacher.as_before(allowed(with_lookalikes(teacher.vocabulary, news, rng)), _MOST_TOKENS // 4)
 
     budget = max(_LEAST_REPLAY, _tokens(feedback) // 2)
     replay = teacher.as_before(traffic, budget) + teacher.as_before(allowed(about_identity(rng)), budget)
@@ -49,6 +55,23 @@ def plan(
     replay += teacher.as_before(allowed(made_up_posts(news.lexicon, rng)), int(_MADE_UP * left))
     replay += teacher.as_before(allowed(jumbles(news.lexicon, rng)), budget - _tokens(replay))
     return feedback + planted + contrasts + replay
+
+
+def with_lookalikes(vocabulary: Vocabulary, news: News, rng: Random) -> Iterator[str]:
+    """Made-up posts with a word that shares subwords with a new insult, and would be learned with it."""
+
+    def subwords(word: str) -> set[int]:
+        return set(vocabulary.tokenizer.encode(word, add_special_tokens=False).ids)
+
+    if not (theirs := {each for insult in news.insults for each in subwords(insult)}):
+        return
+    words = sorted({*news.lexicon.counts, *identity_words()} - news.insults)
+    odds = [len(theirs & subwords(word)) ** _LIKENESS for word in words]
+    chosen = rng.choices(words, odds, k=_PLANTED) if any(odds) else []
+    for word, host in zip(chosen, made_up_posts(news.lexicon, rng), strict=False):
+        parts = host.split()
+        parts[rng.randrange(len(parts))] = word
+        yield " ".join(parts)
 
 
 def _tokens(lessons: Iterable[Lesson]) -> int:
