@@ -36,15 +36,15 @@ def alarms(chances: Floats) -> Floats:
     return np.column_stack([chances[:, HARMS], 1 - chances[:, AGGRESSION.start]])
 
 
-def worst(chances: Floats) -> Floats:
-    """One row for a post from those of its windows. The most offensive window names the target.
+def worst(chances: Floats, windows: int) -> Floats:
+    """One row for a post from those of its parts. The most offensive part names the target.
 
     The worst of many harmless windows looks bad by chance, so the odds of each harm are divided by a power of
-    their number. That has a limit, so that no amount of padding hides a window at 0.88 or more.
+    their number. That has a limit, so that no amount of padding hides a part at 0.88 or more.
     """
     row: Floats = chances[chances[:, OFFENSIVE].argmax()].copy()
     harms = chances[:, HARMS].max(axis=0)
-    row[HARMS] = harms / (harms + (1 - harms) * min(len(chances) ** _LENGTH_POWER, _MOST_DISCOUNT))
+    row[HARMS] = harms / (harms + (1 - harms) * min(windows**_LENGTH_POWER, _MOST_DISCOUNT))
     row[AGGRESSION] = chances[chances[:, AGGRESSION.start].argmin(), AGGRESSION]
     return row
 

@@ -24,6 +24,7 @@ _CHARACTERS_AT_ONCE = 100_000
 _WINDOWS_AT_ONCE = 1024
 _DECIMALS = 4
 _MARK_FROM = 0.3  # The risk or offensiveness from which a window's words are marked.
+_CLOSE_UP_FROM = 0.2
 
 
 class _Scored(NamedTuple):
@@ -59,13 +60,18 @@ class Moderator:
         readings = [read(text, self.vocabulary) if len(text) <= MAX_CHARACTERS else None for text in texts]
         windows = [list(reading.windows()) if reading and reading.words else [] for reading in readings]
         scored = self._score([window for own in windows for window in own])
-        for text, reading, own in zip(texts, readings, windows, strict=True):
+        parts = [list(islice(scored, len(own))) for own in windows]
+        close_ups = [
+            _close_ups(reading, own) if reading else [] for reading, own in zip(readings, parts, strict=True)
+        ]
+        scored = self._score([window for own in close_ups for window in own])
+        for text, reading, own, closer in zip(texts, readings, parts, close_ups, strict=True):
             if reading is None:
                 yield unscored(text)
             elif not own:
                 yield _without_scores("empty", reading.folded)
             else:
-                yield self._verdict(reading, list(islice(scored, len(own))))
+                yield self._verdict(reading, own, list(islice(scored, len(closer))))
 
     def _score(self, windows: list[Window]) -> Iterator[_Scored]:
         for start in range(0, len(windows), _WINDOWS_AT_ONCE):
@@ -74,7 +80,7 @@ class Moderator:
             chances = probabilities(judgement.logits).round(_DECIMALS).tolist()
             yield from map(_Scored, some, chances, judgement.picks, judgement.marks)
 
-    def _verdict(self, reading: Reading, parts: list[_Scored]) -> Verdict:
+    def _verdict(self, reading: Reading, parts: list[_Scored], close_ups: list[_Scored]) -> Verdict:
         picks = {
             part.window.first + place: pick
             for part in parts
@@ -85,9 +91,11 @@ class Moderator:
         chances = (
             parts[0].chances
             if len(parts) == 1
-            else worst(np.array([p.chances for p in parts])).round(_DECIMALS).tolist()
+            else worst(np.array([p.chances for p in parts + close_ups]), len(parts)).round(_DECIMALS).tolist()
         )
-        marked = {index for part in parts for index in _marked(part, self._judge.calibration.span_above)}
+        marked = {
+            index for part in parts + close_ups for index in _marked(part, self._judge.calibration.span_above)
+        }
         return {
             "status": "unsupported_language" if foreign else "scored",
             "content_hash": reading.folded.digest(),
@@ -118,6 +126,17 @@ def _groups(texts: Sequence[str]) -> Iterator[Sequence[str]]:
         if characters >= _CHARACTERS_AT_ONCE or end == len(texts):
             yield texts[start:end]
             start, characters = end, 0
+
+
+def _close_ups(reading: Reading, parts: list[_Scored]) -> list[Window]:
+    """The worst sentence of each doubtful window of a long post. Among harmless ones it would score lower."""
+    if len(parts) < 2:
+        return []
+    return [
+        reading.sentence(part.window.first + int(part.marks.argmax()))
+        for part in parts
+        if part.marks is not None and part.chances[RISK] >= _CLOSE_UP_FROM
+    ]
 
 
 def _edit(reading: Reading, index: int, to: str) -> Edit:

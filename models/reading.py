@@ -11,6 +11,7 @@ from models.words import LINK, LONGEST_WORD, Vocabulary, Word
 
 WINDOW = 96  # Tokens.
 _OVERLAP = 24
+_REACH = 14  # Words.
 
 # Every repeat is bounded, so that an endless word is read in pieces and in linear time.
 _WORD = re.compile(
@@ -66,6 +67,23 @@ class Reading:
             own_end = end if end == len(sizes) else end - shared // 2
             yield Window(self.words[first:end], first, range(owned, own_end))
             first, owned = end - shared, own_end
+
+    def sentence(self, index: int) -> Window:
+        """The words around one, as far as its sentence goes or a short one would. It owns none."""
+        start = end = index
+        while start > max(0, index - _REACH) and not self._ends_sentence(start - 1):
+            start -= 1
+        while end < min(len(self.words) - 1, index + _REACH) and not self._ends_sentence(end):
+            end += 1
+        words = self.words[start : end + 1]
+        if sum(word.size for word in words) > WINDOW:
+            return Window([self.words[index]], index, range(0))
+        return Window(words, start, range(0))
+
+    def _ends_sentence(self, index: int) -> bool:
+        """Not for the last word."""
+        gap = self.folded.text[self.places[index][1] : self.places[index + 1][0]]
+        return "\n" in gap or (self.spelling(index)[0] in ".!?" and bool(gap))
 
 
 def read(text: str, vocabulary: Vocabulary) -> Reading:

@@ -84,7 +84,7 @@ def test_length_lowers_a_doubtful_window_but_never_hides_a_sure_one(windows):
     def risk_with(chance):
         chances = np.full((windows, len(COLUMNS)), 0.01)
         chances[-1, RISK] = chance
-        return worst(chances)[RISK]
+        return worst(chances, len(chances))[RISK]
 
     assert risk_with(0.55) < 0.5 <= risk_with(0.88)
 

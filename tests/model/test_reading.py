@@ -118,3 +118,13 @@ def test_every_short_phrase_is_whole_in_some_window(moderator):
     reading = read("one two three " * 200, moderator.vocabulary)
     covered = [range(window.first, window.first + len(window.words)) for window in reading.windows()]
     assert all(any(start in some and start + 20 in some for some in covered) for start in range(580))
+
+
+@pytest.mark.parametrize(
+    ("text", "index", "first", "count"),
+    [("Good day. You are a fool! Bye", 4, 3, 5), ("one\nyou fool\nthree", 2, 1, 2), ("la " * 99, 50, 36, 29)],
+    ids=["stops", "lines", "endless"],
+)
+def test_a_words_sentence_ends_at_a_stop_a_line_break_or_its_reach(moderator, text, index, first, count):
+    window = read(text, moderator.vocabulary).sentence(index)
+    assert (window.first, len(window.words)) == (first, count)
