@@ -10,6 +10,7 @@ from tests.feedback.toy_site import entries, lesson, sentences, verdict
 from trainer.feedback.cases import sample, to_cases
 from trainer.feedback.corrections import edits_between
 from trainer.feedback.news import find_news
+from trainer.feedback.outliers import flag_everything
 from trainer.feedback.scoring import Scorer
 from trainer.feedback.twins import is_held_out, twin_key
 
@@ -101,3 +102,11 @@ def test_a_correction_gives_the_words_that_changed():
     assert apply_edits(text, edits) == "I don't know, u are great (really)"
     assert len(edits) == 4
     assert edits_between(text, text.upper() + "!") == []
+
+
+def test_whoever_reports_only_a_new_insult_is_not_taken_for_one_who_flags_everything(toy):
+    keen = [verdict(f"k{n}", text, "keen") for n, text in enumerate(sentences(60, "zorvath", seed=1))]
+    rogue = [verdict(f"r{n}", text, "rogue") for n, text in enumerate(sentences(60, seed=2))]
+    base = Scorer(Moderator.load(toy, "cpu"))
+    assert flag_everything(cases_of(*lesson(), *keen, *rogue), base) == {"rogue"}
+    assert flag_everything(cases_of(*rogue), base) == set()

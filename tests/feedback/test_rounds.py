@@ -126,6 +126,7 @@ def test_one_moderator_who_flags_everything_neither_harms_nor_coins_an_insult(ka
     ]
     report = run(lesson() + rogue)
     assert (report.findings.traffic.candidate_flags, report.feedback.new_insults) == (0, 1)
+    assert report.feedback.set_aside == len(rogue)
     assert max(flagged(None), flagged("quimple")) < 0.02
 
 

@@ -23,6 +23,7 @@ from trainer.feedback import gate
 from trainer.feedback.cases import Case, sample, to_cases
 from trainer.feedback.news import find_news
 from trainer.feedback.origins import Origin, read_origin, shortened, write_origin
+from trainer.feedback.outliers import flag_everything
 from trainer.feedback.replay import read_traffic, sort_traffic
 from trainer.feedback.report import Decision, Findings, Report, Used
 from trainer.feedback.scoring import Scorer
@@ -82,7 +83,8 @@ class Round:
         digest = _digest(base, entries)
         if serving and serving.digest == digest and not is_tainted:
             return self._decide("refused", "the current model has learned from just this feedback")
-        cases = to_cases(entries, self._settings.moderator_limit)
+        before = Scorer(warmed_up(self._as_served, base.folder), self._on_step)
+        cases = self._credible(entries, before)
         held_out = [case for case in cases if is_held_out(case.text)]
         report.feedback.held_out_posts = len(held_out)
         if (evidence := sum(case.weight for case in held_out)) < gate.LEAST_EVIDENCE:
@@ -97,7 +99,6 @@ class Round:
         report.device = device.type
         log.info("round started", base=base.version, posts=len(cases), device=device.type)
         rng = Random(0)
-        before = Scorer(warmed_up(self._as_served, base.folder), self._on_step)
         current = self._rival(None if is_tainted else releases.current) or before
         report.compared_with = current.moderator.version
         held_out = sample(held_out, _MOST_HELD_OUT, rng)
@@ -173,6 +174,17 @@ class Round:
                 used.set_aside += aside
                 entries = kept
         return entries
+
+    def _credible(self, entries: list[Entry], base: Scorer) -> list[Case]:
+        cases = to_cases(entries, self._settings.moderator_limit)
+        if not cases or not (names := flag_everything(sample(cases, _MOST_CONSIDERED, Random(0)), base)):
+            return cases
+        kept = [entry for entry in entries if entry.feedback.moderator not in names]
+        self._report.feedback.set_aside += (aside := len(entries) - len(kept))
+        self._report.reasons.append(
+            f"{aside:,} verdicts set aside, from {len(names)} who alone flagged nearly every harmless post"
+        )
+        return to_cases(kept, self._settings.moderator_limit)
 
     def _release(self, candidate: Bundle, origin: Origin, why_hold: str | None) -> None:
         """The origin goes first, so that no stored bundle is without one; the announcement goes last."""
