@@ -19,6 +19,7 @@ _PLANTED = 300  # Lessons, for all the new insults together.
 _LIKENESS = (
     5  # A word with two of an insult's subwords is 2 ** 5 times as likely to be shown as one with one.
 )
+_FOR_EACH_IDENTITY, _LESSONS_FOR_ONE_MORE = 5, 400  # The more feedback, the further other scores drift.
 _LEAST_REPLAY = 48_000
 _MADE_UP = 0.6  # Of the replay that traffic leaves to fill. Jumbles are the rest.
 
@@ -50,10 +51,12 @@ def plan(
     contrasts += teacher.as_before(allowed(with_lookalikes(teacher.vocabulary, news, rng)), _MOST_TOKENS // 4)
 
     budget = max(_LEAST_REPLAY, _tokens(feedback) // 2)
-    replay = teacher.as_before(traffic, budget) + teacher.as_before(allowed(about_identity(rng)), budget)
+    replay = teacher.as_before(traffic, budget)
     left = budget - _tokens(replay)
     replay += teacher.as_before(allowed(made_up_posts(news.lexicon, rng)), int(_MADE_UP * left))
     replay += teacher.as_before(allowed(jumbles(news.lexicon, rng)), budget - _tokens(replay))
+    for_each = _FOR_EACH_IDENTITY + len(feedback) // _LESSONS_FOR_ONE_MORE
+    replay += teacher.as_before(allowed(about_identity(for_each, rng)), _MOST_TOKENS)
     return feedback + planted + contrasts + replay
 
 

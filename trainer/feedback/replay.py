@@ -22,7 +22,6 @@ _TAIL = 10_000
 _LONGEST = 2000  # Characters. One window of a post is learned from, but all of it would be scored.
 _REPLAYED, _OVERHEAD = 90_000, 16  # Characters in all, and what each post costs besides its own.
 _DISGUISED = 0.1
-_FOR_EACH_IDENTITY = 5
 
 
 class Seen(NamedTuple):
@@ -74,11 +73,11 @@ def sort_traffic(
     return Traffic(replayed, kept_back, resembling, list(filter(news.redefines, resembling)), total)
 
 
-def about_identity(rng: Random) -> Iterator[str]:
-    """A few made-up posts for each identity word. Scores near such words are the quickest to move."""
+def about_identity(count: int, rng: Random) -> Iterator[str]:
+    """`count` made-up posts for each identity word. Scores near such words are the quickest to move."""
     templates = [each for each in madeup.templates() if "{identity}" in each.text]
     for word in identity_words():
-        for template in rng.sample(templates, _FOR_EACH_IDENTITY):
+        for template in rng.choices(templates, k=count):
             yield madeup.fill(Example(template.text.replace("{identity}", word)), 1, rng)[0].text
 
 
