@@ -9,7 +9,7 @@ demo: .venv/.base
 
 # Many tests only wait, so three processes suit even two cores. Each has its own Kafka and Redis.
 test: .venv/.full
-	$(BIN)/pytest --numprocesses 3 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 up: .venv/.full
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m deploy.local \

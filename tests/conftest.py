@@ -86,6 +86,11 @@ def settings_with_topics(kafka_env):
     return settings
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest file starts first, or the other processes would end long before it."""
+    items.sort(key=lambda item: item.path.name != "test_faults.py")
+
+
 def _fail_skips_in_ci(report):
     if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
         report.outcome = "failed"
