@@ -24,7 +24,7 @@ _CHARACTERS_AT_ONCE = 100_000
 _WINDOWS_AT_ONCE = 1024
 _DECIMALS = 4
 _MARK_FROM = 0.3  # The risk or offensiveness from which a window's words are marked.
-_CLOSE_UP_FROM = 0.2
+_CLOSE_UP_FROM = 0.2  # The risk from which a window's worst sentence is scored alone.
 
 
 class _Scored(NamedTuple):

@@ -16,9 +16,7 @@ from trainer.lessons import Lesson
 _SHOWINGS = 2  # Of a verdict that has full weight.
 _MOST_TOKENS = 160_000  # Of feedback.
 _PLANTED = 300  # Lessons, for all the new insults together.
-_LIKENESS = (
-    5  # A word with two of an insult's subwords is 2 ** 5 times as likely to be shown as one with one.
-)
+_LIKENESS = 5  # A word's odds of being shown are the count of subwords that it shares, to this power.
 _FOR_EACH_IDENTITY, _LESSONS_FOR_ONE_MORE = 5, 400  # The more feedback, the further other scores drift.
 _LEAST_REPLAY = 48_000
 _MADE_UP = 0.6  # Of the replay that traffic leaves to fill. Jumbles are the rest.

@@ -1,6 +1,5 @@
 """Feedback from a file: JSON Lines as on the topic, or a table with a column for each label."""
 
-import re
 import time
 from collections.abc import Callable, Iterator
 from hashlib import blake2b
@@ -13,12 +12,11 @@ from stream.files import BadRow, Layout, PostFile
 from stream.parse import Unreadable
 from stream.settings import FieldSettings
 from trainer.feedback.store import Entry
+from trainer.labelled.labels import USUAL_VALUES, spelling
 
-_ZERO_OR_ONE = re.compile(r"([01])[.,]0+")  # As spreadsheets and data frames write them.
 _AS_WRITTEN = ("text", "normalized")
 _SAYS_SOMETHING = {*Labels.model_fields, "normalized", "withdrawn"}
 _COLUMNS = {*Labels.model_fields, *Feedback.model_fields, "id"} - {"labels", "schema_version"}
-_WORDS = {"abusive": "true", "harmless": "false"}
 
 
 def read_entries(
@@ -65,8 +63,8 @@ def _from_cells(cells: dict[str, str], on_unused: Callable[[str], None]) -> dict
         if name not in _COLUMNS:
             on_unused(heading)
         elif value and name in Labels.model_fields:
-            word = number[1] if (number := _ZERO_OR_ONE.fullmatch(value)) else value.lower()
-            fields["labels"][name] = _WORDS.get(word, word)
+            word = spelling(value)
+            fields["labels"][name] = USUAL_VALUES.get(word, word)
         elif value:
             fields[name] = cell if name in _AS_WRITTEN else value
     return fields

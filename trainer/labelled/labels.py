@@ -8,7 +8,7 @@ from models.errors import ModstreamError
 from stream.fields import getter
 
 USUAL_FIELDS = ("label", "flagged", "labels.flagged")
-_USUAL_VALUES = {
+USUAL_VALUES = {
     **dict.fromkeys(("1", "true", "t", "yes", "y", "abusive"), True),
     **dict.fromkeys(("0", "false", "f", "no", "n", "harmless"), False),
 }
@@ -33,12 +33,12 @@ class Labels:
         self._meanings: dict[str, bool | None] = {}
         for meaning, values in ((True, abusive), (False, harmless), (None, skipped)):
             for value in values:
-                if self._meanings.setdefault(_spelling(value), meaning) is not meaning:
+                if self._meanings.setdefault(spelling(value), meaning) is not meaning:
                     raise ModstreamError(f"give {value!r} to only one of --abusive, --harmless and --skip")
         # On a scale of the team's own, such as 0 to 2, nothing says that 0 is harmless.
-        named = map(_spelling, (*abusive, *harmless))
-        if not any(value in _USUAL_VALUES or _WHOLE_NUMBER.fullmatch(value) for value in named):
-            self._meanings = {**_USUAL_VALUES, **self._meanings}
+        named = map(spelling, (*abusive, *harmless))
+        if not any(value in USUAL_VALUES or _WHOLE_NUMBER.fullmatch(value) for value in named):
+            self._meanings = {**USUAL_VALUES, **self._meanings}
 
     def read(self, record: dict[str, Any]) -> bool | None:
         """Whether the post is abusive, or None to leave it out. Raises ModstreamError when in doubt."""
@@ -58,7 +58,7 @@ class Labels:
 
     def written(self, record: dict[str, Any]) -> str:
         """The label in lower case, whatever it means. Empty if there is none, or if it is to be skipped."""
-        spellings = dict.fromkeys(map(_spelling, self._find(record).values()))
+        spellings = dict.fromkeys(map(spelling, self._find(record).values()))
         return " or ".join(each for each in spellings if each and self._meanings.get(each, True) is not None)
 
     def _find(self, record: dict[str, Any]) -> dict[str, Any]:
@@ -72,16 +72,16 @@ class Labels:
     def _meaning(self, value: Any) -> bool | None:
         if isinstance(value, dict | list):
             raise ModstreamError(f"the label {_shown(value)} is not one value: pick one with --label-field")
-        if _spelling(value) not in self._meanings:
+        if spelling(value) not in self._meanings:
             shown = _shown(value)
             raise ModstreamError(
                 f"cannot tell what the label {shown} means: "
                 f"give --abusive {shown}, --harmless {shown} or --skip {shown}"
             )
-        return self._meanings[_spelling(value)]
+        return self._meanings[spelling(value)]
 
 
-def _spelling(value: Any) -> str:
+def spelling(value: Any) -> str:
     """Spreadsheets and data frames write 1 as 1.0 or 1,00."""
     text = str(value).strip().casefold()
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text

@@ -18,6 +18,11 @@ name: {{ .root.Release.Name }}-{{ .command }}
 labels: {{- include "modstream.labels" . | nindent 2 }}
 {{- end }}
 
+{{/* The shared ones and the command's own, as JSON. */}}
+{{- define "modstream.secrets" -}}
+{{ merge dict ((get .root.Values .command).secrets | default dict) .root.Values.secrets | toJson }}
+{{- end }}
+
 {{/* All of a container but its name, arguments, port and probes. */}}
 {{- define "modstream.container" -}}
 {{- $values := .root.Values }}
@@ -43,7 +48,7 @@ env:
   {{- if $own.gpu }}
   - {name: MODSTREAM_DEVICE, value: cuda}
   {{- end }}
-  {{- range $setting, $secret := merge dict ($own.secrets | default dict) $values.secrets }}
+  {{- range $setting, $secret := include "modstream.secrets" . | fromJson }}
   - name: MODSTREAM_{{ upper $setting }}
     {{- if hasSuffix "_file" $setting }}
     value: /etc/modstream/{{ $setting }}

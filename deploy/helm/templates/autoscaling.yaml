@@ -10,7 +10,7 @@
   "kafka_ca_file" "ca" "kafka_cert_file" "cert" "kafka_key_file" "key"
   "kafka_key_password" "keyPassword" "kafka_key_password_file" "keyPassword" }}
 {{- $login := list }}
-{{- range $setting, $secret := merge dict (.Values.worker.secrets | default dict) .Values.secrets }}
+{{- range $setting, $secret := include "modstream.secrets" $this | fromJson }}
 {{- with get $parameters $setting }}
 {{- $login = append $login (merge (dict "parameter" .) $secret) }}
 {{- end }}

@@ -69,7 +69,7 @@ spec:
           projected:
             sources:
               - configMap: {name: {{ $.Release.Name }}-config}
-              {{- range $setting, $secret := merge dict ($own.secrets | default dict) $.Values.secrets }}
+              {{- range $setting, $secret := include "modstream.secrets" $this | fromJson }}
               {{- if hasSuffix "_file" $setting }}
               - secret: {name: {{ quote $secret.name }}, items: [{key: {{ quote $secret.key }}, path: {{ $setting }}}]}
               {{- end }}
