@@ -55,7 +55,7 @@ def fit(
     groups = [group for optimizer in optimizers for group in optimizer.param_groups]
 
     device = next(objective.parameters()).device
-    recent: dict[str, float] = {}
+    recent: dict[str, torch.Tensor] = {}  # Not floats: reading one would wait for the GPU.
     saved_at = time.monotonic()
     objective.train()
     with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=console) as progress:
@@ -70,7 +70,7 @@ def fit(
             _descend(objective, optimizers, torch.stack(list(losses.values())).sum())
 
             for name, loss in losses.items():
-                recent[name] = 0.99 * recent.get(name, loss.item()) + 0.01 * loss.item()
+                recent[name] = recent.get(name, loss).lerp(loss, 0.01).detach()
             progress.advance(bar)
             done = len(steps) if is_enough(number) else number
             if checkpoint and (done == len(steps) or time.monotonic() - saved_at > every):

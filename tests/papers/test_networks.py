@@ -4,7 +4,7 @@ from torch.nn import functional
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from trainer.papers.features import Features
-from trainer.papers.joint import JointModel, adversarial_losses
+from trainer.papers.joint import WORDS, JointModel, adversarial_losses
 from trainer.papers.model import Vocabulary
 from trainer.papers.networks import CLASSIFY, END, JOBS, NORMALIZE, START
 from trainer.papers.options import JointOptions
@@ -72,6 +72,12 @@ def test_free_decoding_follows_the_decoders_own_choices(model):
     (symbols,) = decoder.generate(states)
     logits = decoder(states, torch.tensor([[START, *symbols[:-1]]]))
     assert (logits[0, :, END:].argmax(dim=1) + END).tolist() == symbols
+
+
+def test_a_words_vector_is_the_mean_of_its_subwords_in_every_layer():
+    layers = torch.randn(3, 5, 4)
+    expected = torch.stack([layers[:, 1:3].mean(dim=(0, 1)), layers[:, 3].mean(dim=0)])
+    torch.testing.assert_close(WORDS.vectors(layers.unbind(), [None, 0, 0, 1, None], 2), expected)
 
 
 def test_the_two_layers_are_berts_first_and_its_last_but_one(tmp_path, encoder):

@@ -1,7 +1,12 @@
 import shutil
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing
+from math import ceil
 
 import orjson
 import pytest
+import torch
 
 from models.errors import ModstreamError
 from models.moderator import Moderator
@@ -10,8 +15,12 @@ from tests.papers.conftest import SMALL, cells, flags, run
 from tests.tools import fails
 from trainer.corpus import Corpus
 from trainer.papers import recipes
-from trainer.papers.options import JointOptions, to_options
+from trainer.papers.options import JointOptions, TwoLayerOptions, to_options
+from trainer.papers.reproducing import reproduce
+from trainer.papers.results import Results
 from trainer.papers.rows import QUEUE, TABLES
+from trainer.papers.tasks import Labelled, examples
+from trainer.papers.two_layer import TwoLayerModel
 
 ABUSIVE, HARMLESS = f"they {INSULT} this garden", "u like this garden"
 
@@ -167,13 +176,44 @@ def test_a_table_is_made_once_and_says_what_was_not_run(data, encoder, tmp_path)
 
 def test_the_figures_are_drawn(data, tmp_path):
     options = ["--data", data, "--out", tmp_path, "--limit", 4, "--seeds", 1]
-    run(
-        "reproduce",
-        "figure-3",
-        "figure-4",
-        "figure-5",
-        *options,
-        *flags(vectors="random", epochs=1, warm_epochs=1),
-    )
+    settings = flags(vectors="random", epochs=1, warm_epochs=1)
+    run("reproduce", "figure-3", "figure-4", "figure-5", *options, *settings)
     for number, words in ((3, "pipeline"), (4, "cold start"), (5, "shared encoder")):
         assert words in (tmp_path / f"figure-{number}.svg").read_text()
+
+    shutil.rmtree(tmp_path / "bundles")
+    assert "(figure-5.svg)" in run("reproduce", "figure-5", *options, *settings, "--seeds", 0)
+    assert not (tmp_path / "bundles").exists()
+
+
+def test_a_run_that_another_process_has_is_left_for_last_and_taken_up_if_that_one_dies(
+    data, encoder, tmp_path
+):
+    results = Results(tmp_path, Corpus(data, 16), SMALL | {"encoder": encoder, "epochs": 1})
+    first, *others = [line.row for line in TABLES["two-layer-2"].lines]
+    with ThreadPoolExecutor(1) as thread:
+        with results.claim(first, 0):
+            reproducing = thread.submit(reproduce, ["two-layer-2"], results, 1)
+            while not all(map(results.of, others)):
+                assert not wait([reproducing], 0.05).done
+            assert not results.of(first)
+        reproducing.result()
+    assert results.of(first)
+
+
+@pytest.mark.parametrize(("balanced", "expected"), [(False, 0.1), (True, 0.5)])
+def test_a_balanced_loss_learns_no_prior(encoder, tmp_path, balanced, expected):
+    posts = [Labelled(HARMLESS, label) for label in ["NOT"] * 27 + ["OFF"] * 3]
+    options = TwoLayerOptions(**SMALL, encoder=encoder, branches="mlp", balanced=balanced, epochs=1)
+    model = TwoLayerModel(options, tmp_path, torch.device("cpu"))
+    list(model.fit(posts * 64, posts, tmp_path))
+    assert model.chances([HARMLESS])[0][1] == pytest.approx(expected, abs=0.15)
+
+
+def test_a_share_of_the_training_posts_is_all_that_is_read(data, encoder, tmp_path):
+    options = TwoLayerOptions(**SMALL, encoder=encoder, branches="mlp", epochs=1, training_share=0.01)
+    recipes.train(options, Corpus(data), tmp_path / "out", tmp_path)
+    train, dev = examples(Corpus(data), "a")
+    with closing(sqlite3.connect(next(tmp_path.glob("*.sqlite")))) as features:
+        (read,) = features.execute("SELECT count(*) FROM posts").fetchone()
+    assert 0 < read - len(set(dev)) <= ceil(len(train) / 100)

@@ -68,7 +68,7 @@ class Features:
         """Of prepared posts that have as many vectors as one another."""
         stored = bytearray().join(self._find("vectors", post)[0] for post in posts)
         vectors = torch.frombuffer(stored, dtype=torch.bfloat16).view(len(posts), -1, self.width)
-        return vectors.to(self.device, torch.float32)
+        return vectors.to(self.device, non_blocking=True).float()
 
     def _key(self, post: Words) -> bytes:
         return sha256(orjson.dumps([self._encoder, self._view.name, post])).digest()

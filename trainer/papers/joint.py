@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
+from math import exp
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -42,13 +43,14 @@ Turn = tuple[str, list[tuple[Words, str]]]
 _BATCH = {CLASSIFY: 16, NORMALIZE: 32}
 _USUAL_WORDS = 20  # A post's normalization loss is the sum over its words, divided by this.
 _WARM_PATIENCE = 5
-_NOT_IN_WARM_START = {"normalization", "adversary", "orthogonality", "epochs", "patience"}
+_NOT_IN_WARM_START = {"normalization", "adversary", "orthogonality", "epochs", "patience", "training_share"}
 
 
 def _word_means(layers: Sequence[Tensor], owners: Sequence[int | None], words: int) -> Tensor:
+    """Over a word's subwords and over all layers, as ELMo's are. The last alone blurs which word it is."""
     belongs = layers[-1].new_tensor([-1 if owner is None else owner for owner in owners])
     shares = (torch.arange(words, device=belongs.device)[:, None] == belongs).float()
-    return functional.normalize(shares, p=1, dim=1) @ layers[-1].float()
+    return functional.normalize(shares, p=1, dim=1) @ torch.stack(list(layers)).float().mean(dim=0)
 
 
 WORDS = View("words", 512, 0, _word_means)
@@ -177,7 +179,7 @@ class JointModel(Model):
             words = self.features.stacked(posts)
         else:
             words = torch.tensor([[self._places.get(word.lower(), 0) for word in post] for post in posts])
-        return Inputs(words.to(self.device), letters.to(self.device, torch.long))
+        return Inputs(self.put(words), self.put(letters).long())
 
     def _network(self, options: JointOptions, jobs: tuple[str, ...]) -> Network:
         torch.manual_seed(options.seed)
@@ -213,32 +215,35 @@ class JointModel(Model):
         if job == CLASSIFY:
             losses = {job: self.class_loss(network.classifier(states), answers)}
         else:
-            losses = {job: self._word_losses(network, states, answers).sum() / _USUAL_WORDS}
+            losses = {job: self._word_loss(network, states, answers) / _USUAL_WORDS}
         if len(network.private) == len(JOBS):
             losses |= adversarial_losses(network, states, job, self.options)
         return {name: loss / _BATCH[job] for name, loss in losses.items()}
 
-    def _word_losses(self, network: Network, states: Tensor, sentences: Sequence[str]) -> Tensor:
-        """The cross-entropy of each symbol, given the true ones before it."""
-        symbols = pad_sequence(list(map(self._sentence, sentences)), batch_first=True, padding_value=PAD)
+    def _word_loss(self, network: Network, states: Tensor, sentences: Sequence[str]) -> Tensor:
+        """The cross-entropy of each symbol, given the true ones before it, summed."""
+        rows = list(map(self._sentence, sentences))
+        symbols = self.put(pad_sequence(rows, batch_first=True, padding_value=PAD))
         logits, wanted = network.decoder(states, symbols[:, :-1]), symbols[:, 1:]
         return functional.cross_entropy(
-            logits[wanted != PAD].float(), wanted[wanted != PAD], reduction="none"
+            logits.flatten(0, 1).float(), wanted.flatten(), ignore_index=PAD, reduction="sum"
         )
 
     def _likelihood(self, network: Network, pairs: list[Pair]) -> float:
         """Per symbol, in percent. It shows progress in the early epochs, while F1 is still noise."""
+        lessons = _lessons(pairs)
         with torch.no_grad():
             losses = [
-                self._word_losses(network, network(self.inputs(posts), NORMALIZE), sentences)
-                for _, batch in self._epochs({NORMALIZE: _lessons(pairs)}, 1)[0]
+                self._word_loss(network, network(self.inputs(posts), NORMALIZE), sentences)
+                for _, batch in self._epochs({NORMALIZE: lessons}, 1)[0]
                 for posts, sentences in [zip(*batch, strict=True)]
             ]
-        return 100 * float(torch.cat(losses).mean().neg().exp())
+        symbols = sum(len(self._sentence(sentence)) - 1 for _, sentence in lessons)
+        return 100 * exp(-float(sum(losses)) / symbols)
 
     def _sentence(self, text: str) -> Tensor:
         symbols = [self._symbols.get(word, self._symbols[UNKNOWN]) for word in text.split()]
-        return torch.tensor([START, *symbols, END][:POSITIONS], device=self.device)
+        return torch.tensor([START, *symbols, END][:POSITIONS])
 
     def _chances(self, posts: list[Words]) -> list[list[float]]:
         def answer(batch: list[Words]) -> list[list[float]]:

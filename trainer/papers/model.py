@@ -32,6 +32,10 @@ class Model(ABC):
     def chances(self, texts: Sequence[str]) -> list[list[float]]:
         """Of each of the task's classes."""
 
+    def put(self, tensor: Tensor) -> Tensor:
+        """On the device. Steps are short, so a GPU is not waited for."""
+        return tensor.to(self.device, non_blocking=True)
+
     def label(self, chances: Sequence[float]) -> str:
         return self.task.classes[chances.index(max(chances))]
 
@@ -39,7 +43,7 @@ class Model(ABC):
         truth = [post.label for post in posts]
         return 100 * float(f1_score(truth, list(map(self.label, chances)), average=self.task.averaging))
 
-    def class_loss(self, logits: Tensor, labels: Sequence[str]) -> Tensor:
-        """Summed over the posts."""
-        classes = torch.tensor([self.task.classes.index(label) for label in labels], device=self.device)
-        return functional.cross_entropy(logits.float(), classes, reduction="sum")
+    def class_loss(self, logits: Tensor, labels: Sequence[str], weights: Tensor | None = None) -> Tensor:
+        """Summed over the posts. `weights` are by class."""
+        classes = self.put(torch.tensor([self.task.classes.index(label) for label in labels]))
+        return functional.cross_entropy(logits.float(), classes, weights, reduction="sum")

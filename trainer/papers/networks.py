@@ -19,6 +19,8 @@ LETTERS = 16  # Bytes of a word that the character CNN reads.
 RANDOM_WIDTH = 300
 _HEADS, _FEED_FORWARD, _LETTER_WIDTH, _FILTERS = 5, 3.2, 16, 64
 _SHARED_LAYERS, _PRIVATE_LAYERS, _DECODER_LAYERS = 2, {CLASSIFY: 2, NORMALIZE: 3}, 3
+_INNER_DROPOUT = 0.25  # A Transformer's share of `dropout`. Of the paper's 0.4, that is Vaswani et al.'s 0.1.
+_MEMORY_POSITIONS = 2  # Their weight in what the decoder attends to.
 
 
 class Inputs(NamedTuple):
@@ -27,7 +29,10 @@ class Inputs(NamedTuple):
 
 
 class Embedding(nn.Module):
-    """A word's vector, its characters' and its position's, joined and brought to the encoders' width."""
+    """A word's vector, its characters' and its position's, joined and brought to the encoders' width.
+
+    The position is then added once more: among BERT's many features it is too faint to align words by.
+    """
 
     def __init__(self, options: JointOptions, word_width: int, words: int) -> None:
         super().__init__()
@@ -42,8 +47,9 @@ class Embedding(nn.Module):
     def forward(self, inputs: Inputs) -> Tensor:
         posts, length, _ = inputs.letters.shape
         spelling = self.filters(self.letters(inputs.letters.unfold(2, 3, 1)).flatten(3)).amax(dim=2).relu()
-        parts = [self.words(inputs.words), spelling, self.positions[:length].expand(posts, -1, -1)]
-        vectors: Tensor = self.dropout(self.joined(torch.cat(parts, dim=2)))
+        positions = self.positions[:length].expand(posts, -1, -1)
+        parts = torch.cat([self.words(inputs.words), spelling, positions], dim=2)
+        vectors: Tensor = self.joined(self.dropout(parts)) + positions
         return vectors
 
 
@@ -56,7 +62,7 @@ class Encoder(nn.Module):
         self.layers: Any = nn.Sequential()
         for _ in range(depth):
             layer = nn.TransformerEncoderLayer(*sizes, dropout=0, batch_first=True, norm_first=True)
-            layer.dropout1.p = layer.dropout2.p = options.dropout
+            layer.dropout1.p = layer.dropout2.p = _INNER_DROPOUT * options.dropout
             self.layers.append(layer)
         self.norm = nn.LayerNorm(options.width)
 
@@ -126,7 +132,7 @@ class Decoder(nn.Module):
             decoder_attention_heads=_HEADS,
             decoder_ffn_dim=int(_FEED_FORWARD * options.width),
             activation_function="relu",
-            dropout=options.dropout,
+            dropout=_INNER_DROPOUT * options.dropout,
             max_position_embeddings=POSITIONS,
             scale_embedding=True,
             init_std=(2 * options.width) ** -0.5,
@@ -138,14 +144,14 @@ class Decoder(nn.Module):
 
     def forward(self, states: Tensor, before: Tensor) -> Tensor:
         """Logits for the symbol that follows each of `before`."""
-        decoded = self.layers(before, encoder_hidden_states=self.memory(states), use_cache=False)
+        decoded = self.layers(before, encoder_hidden_states=self._placed(states), use_cache=False)
         logits: Tensor = self.out(decoded.last_hidden_state)
         return logits
 
     def generate(self, states: Tensor) -> list[list[int]]:
         """Greedily, each symbol from the decoder's own earlier ones."""
         posts, length, _ = states.shape
-        memory, past = self.memory(states), None
+        memory, past = self._placed(states), None
         symbols = torch.full((posts, 1), START, device=states.device)
         for _ in range(min(2 * length + 8, POSITIONS)):
             step = self.layers(
@@ -157,6 +163,12 @@ class Decoder(nn.Module):
             if (symbols == END).any(dim=1).all():
                 break
         return [row[1 : row.index(END)] for row in functional.pad(symbols, (0, 1), value=END).tolist()]
+
+    def _placed(self, states: Tensor) -> Tensor:
+        """With the decoder's own positions. Most words are copied, and it learns far sooner where from."""
+        positions = self.layers.embed_positions.weight[: states.shape[1]]
+        memory: Tensor = self.memory(states) + _MEMORY_POSITIONS * positions
+        return memory
 
 
 class Network(nn.Module):

@@ -14,6 +14,7 @@ class _Common(BaseModel):
     seed: int = Field(0, ge=0, lt=10_000)
     epochs: int = Field(15, ge=1, le=1000)
     patience: int = Field(3, ge=1)  # Epochs without a better development score before training stops.
+    training_share: float = Field(1.0, gt=0, le=1)  # Of the labelled posts.
 
 
 class JointOptions(_Common):
@@ -48,6 +49,7 @@ class TwoLayerOptions(_Common):
     task: Literal["a", "b", "c"] = "a"
     encoder: str = "google-bert/bert-large-uncased"
     branches: Literal["both", "mlp", "lstm"] = "both"
+    balanced: bool = False  # Each class weighs the same in the loss, however rare.
     rate: float = Field(1e-3, gt=0, le=1)
     dropout: float = Field(0.2, ge=0, lt=1)
     width: int = Field(256, ge=2, le=2000, multiple_of=2)

@@ -4,8 +4,6 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from math import ceil
-from random import Random
 from typing import NamedTuple
 
 from models.errors import ModstreamError
@@ -14,7 +12,7 @@ from trainer import lexnorm
 from trainer.corpus import Corpus, Row
 from trainer.papers.features import Words
 from trainer.papers.options import JointOptions
-from trainer.papers.tasks import hold_back, untested
+from trainer.papers.tasks import hold_back, share_of, untested
 
 MOST_WORDS = 100  # The rest of a post is not read.
 PIECE_WORDS = 40  # About Lexnorm15's longest post. A longer one is normalized in pieces.
@@ -41,12 +39,13 @@ def gather(corpus: Corpus, options: JointOptions, posts: Sequence[Words]) -> tup
     train, dev = hold_back(map(Pair.of, untested(corpus, "lexnorm15", "train")))
     if not train:
         raise ModstreamError("lexnorm15 has too few rows to train on")
-    train = _share(train, options)
+    train = share_of(train, options.normalization_share, options.seed)
     if options.augment:
         slang = _slang(corpus, train)
         short = [post for post in posts if len(post) <= PIECE_WORDS]
         made = [Pair(post, tuple(slang.get(word.lower(), word) for word in post)) for post in short]
-        train += _share([pair for pair in made if pair.meant != pair.words], options)
+        edited = [pair for pair in made if pair.meant != pair.words]
+        train += share_of(edited, options.normalization_share, options.seed)
     return train, dev
 
 
@@ -60,11 +59,6 @@ def writable(pairs: Sequence[Pair]) -> list[str]:
 
 def frequent(words: Iterable[str], times: int) -> list[str]:
     return sorted(word for word, count in Counter(map(str.lower, words)).items() if count >= times)
-
-
-def _share(pairs: list[Pair], options: JointOptions) -> list[Pair]:
-    order = Random(options.seed).sample(pairs, len(pairs))
-    return order[: ceil(options.normalization_share * len(pairs))]
 
 
 def _slang(corpus: Corpus, corrected: list[Pair]) -> dict[str, str]:

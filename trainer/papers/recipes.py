@@ -16,7 +16,7 @@ from trainer.papers.joint import JointModel
 from trainer.papers.model import Model, Vocabulary
 from trainer.papers.options import Options, TwoLayerOptions
 from trainer.papers.stages import Record
-from trainer.papers.tasks import examples
+from trainer.papers.tasks import examples, share_of
 from trainer.papers.two_layer import TwoLayerModel
 
 _VOCABULARY = "vocabulary.json"
@@ -48,12 +48,10 @@ def train(options: Options, corpus: Corpus, out: Path, cache: Path | None = None
     if Path(options.encoder).is_dir():
         options = options.model_copy(update={"encoder": str(Path(options.encoder).resolve())})
     posts, dev = examples(corpus, options.task)
-    work, device = cache or out / "unfinished", _device("auto")
-    try:
-        for folder in (out, work):
-            folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise ModstreamError(f"cannot make the folder {error.filename}: {error.strerror}") from None
+    if options.training_share < 1:
+        posts = share_of(posts, options.training_share, options.seed)
+    make_folder(out)
+    work, device = make_folder(cache or out / "unfinished"), _device("auto")
 
     model: Model
     if isinstance(options, TwoLayerOptions):
@@ -98,6 +96,14 @@ def load(folder: Path, device: str = "auto", cache: Path | None = None) -> Paper
     except RuntimeError as error:
         raise ModstreamError(f"the weights in {folder} do not fit {manifest.options.encoder}") from error
     return PaperBundle(version_of(folder, manifest), manifest, model)
+
+
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise ModstreamError(f"cannot make the folder {error.filename}: {error.strerror}") from None
+    return folder
 
 
 def _device(name: str) -> torch.device:

@@ -1,8 +1,11 @@
 """Run the rows of the papers' tables, and print our figures beside theirs."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import zip_longest
 from statistics import mean, stdev
+
+from filelock import Timeout
 
 from models.errors import ModstreamError
 from trainer.fitting import console
@@ -21,17 +24,21 @@ def reproduce(names: Sequence[str], results: Results, seeds: int) -> None:
     left = [
         (row, seed) for row, seed in QUEUE if row in wanted and seed < seeds and not results.find(row, seed)
     ]
-    for number, run in enumerate(left, 1):
-        console.log(f"Run {number} of {len(left)}: {results.name(*run)}")
-        results.run(*run)
+    for waits in (False, True):  # First the runs that no other process has; then any that one left undone.
+        for number, run in enumerate(left, 1):
+            with suppress(Timeout), results.claim(*run).acquire(blocking=waits):
+                if not results.find(*run):
+                    console.log(f"Run {number} of {len(left)}: {results.name(*run)}")
+                    results.run(*run)
 
     if results.corpus.limit or results.changes:
         print("With --limit or --set, these figures cannot be compared with the papers'.\n")
     for name, table in tables.items():
         print(f"### {table.title} (`{name}`)\n\n{_markdown(table, results)}\n")
-        if name in PICTURES and all(results.of(line.row) for line in table.lines):
-            path = results.folder / f"{name}.svg"
+        path = results.folder / f"{name}.svg"
+        if name in PICTURES and seeds:  # A picture may need a bundle, and so training.
             PICTURES[name](results).savefig(path, metadata={"Date": None})
+        if path.exists():
             print(f"![{table.title}]({path.name})\n")
 
 
@@ -66,8 +73,11 @@ def _ours(runs: list[Result], test: str, measure: str) -> str:
 
 
 def _cost(runs: list[Result]) -> str:
-    """Of one run: its stages, and BERT's features."""
+    """Of one run: its stages, and BERT's features. Runs that had a GPU count only if all did."""
     if not runs:
         return ""
-    training = mean(sum(stage.cpu_seconds for stage in run.manifest.stages) for run in runs)
-    return f"{training / 60:.1f} + {mean(run.manifest.feature_cpu_seconds for run in runs) / 60:.1f}"
+    on_cpu = [run for run in runs if not any(stage.on_gpu for stage in run.manifest.stages)]
+    manifests = [run.manifest for run in on_cpu or runs]
+    training = mean(sum(stage.cpu_seconds for stage in manifest.stages) for manifest in manifests)
+    features = mean(manifest.feature_cpu_seconds for manifest in manifests)
+    return f"{training / 60:.1f} + {features / 60:.1f}" + ("" if on_cpu else ", with a GPU")

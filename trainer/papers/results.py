@@ -6,15 +6,17 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from models.bundle import MANIFEST
 from models.errors import ModstreamError
 from trainer.corpus import Corpus
 from trainer.papers.options import Options, to_options
-from trainer.papers.recipes import PaperBundle, PaperManifest, load, train
-from trainer.papers.rows import QUEUE, Row
+from trainer.papers.recipes import PaperBundle, PaperManifest, load, make_folder, train
+from trainer.papers.rows import DEVELOPMENT, QUEUE, Row
 from trainer.papers.scoring import Score, on_public_sets
+from trainer.papers.tasks import examples
 
 
 class Result(BaseModel):
@@ -59,10 +61,16 @@ class Results:
             train(self.options(row, seed), self.corpus, out, cache)
         return load(out, cache=cache if cache.is_dir() else None)
 
+    def claim(self, row: Row, seed: int) -> FileLock:
+        """Held by the process that runs it."""
+        return FileLock(make_folder(self.folder / "cache") / f"{self.name(row, seed)}.lock")
+
     def run(self, row: Row, seed: int) -> None:
-        bundle = self.bundle(row, seed)
-        scores, _ = on_public_sets(bundle.model, self.corpus)
-        result = Result(manifest=bundle.manifest, limit=self.corpus.limit, scores=scores)
+        _, manifest, model = self.bundle(row, seed)
+        _, dev = examples(self.corpus, manifest.options.task)
+        scores, _ = on_public_sets(model, self.corpus)
+        scores.append(Score(DEVELOPMENT, "F1", model.f1(dev, model.chances([post.text for post in dev]))))
+        result = Result(manifest=manifest, limit=self.corpus.limit, scores=scores)
         path = self._path(row, seed)
         path.parent.mkdir(exist_ok=True)
         (partial := path.with_suffix(".partial")).write_text(result.model_dump_json(indent=1) + "\n")

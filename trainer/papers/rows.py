@@ -27,6 +27,7 @@ class Table(NamedTuple):
     lines: Sequence[Line]
 
 
+DEVELOPMENT = "development"  # In place of a test.
 JOINT = Row(JointOptions.recipe)
 COLD = JOINT.but(warm_epochs=0)
 _STANDALONE = JOINT.but(normalization="none", network="transformer")

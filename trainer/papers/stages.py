@@ -10,6 +10,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import orjson
 import torch
+from filelock import FileLock
 from pydantic import BaseModel
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -28,6 +29,7 @@ class Record(BaseModel):
     curve: list[dict[str, float]] = []  # Development scores after each epoch. The first of them chooses.
     chosen_epoch: int = 0
     cpu_seconds: float = 0
+    on_gpu: bool = False  # The CPU then only fed it, and waited.
 
 
 class Stage(NamedTuple, Generic[Step]):
@@ -44,22 +46,26 @@ class Stage(NamedTuple, Generic[Step]):
 
 
 def run(stage: Stage[Step], cache: Path) -> Record:
-    """Leaves the chosen weights in the network. Goes on from the checkpoint in `cache`, finished or not."""
+    """Leaves the chosen weights in the network. Goes on from the checkpoint in `cache`, finished or not.
+
+    Waits while another process has the same stage.
+    """
     parts = [_CHECKPOINT_VERSION, stage.name, stage.rate, stage.patience, stage.seed, len(stage.epochs)]
     plan = sha256(orjson.dumps([parts, stage.plan], default=list)).hexdigest()[:16]
     watched = _Watched(stage)
     console.log(f"Stage: {stage.name}")
-    fit(
-        watched,
-        [torch.optim.Adam(watched.parameters(), stage.rate, fused=True)],
-        list(chain.from_iterable(stage.epochs)),
-        lambda step: step,
-        cache / f"stage-{plan}.pt",
-        plan,
-        seed=stage.seed,
-        steady=True,
-        is_enough=watched.is_enough,
-    )
+    with FileLock(cache / f"{plan}.lock"):
+        fit(
+            watched,
+            [torch.optim.Adam(watched.parameters(), stage.rate, fused=True)],
+            list(chain.from_iterable(stage.epochs)),
+            lambda step: step,
+            cache / f"stage-{plan}.pt",
+            plan,
+            seed=stage.seed,
+            steady=True,
+            is_enough=watched.is_enough,
+        )
     stage.network.load_state_dict(watched.best)
     return watched.record
 
@@ -70,7 +76,7 @@ class _Watched(nn.Module):
     def __init__(self, stage: Stage[Any]) -> None:
         super().__init__()
         self.network = stage.network
-        self.record = Record(name=stage.name)
+        self.record = Record(name=stage.name, on_gpu=next(stage.network.parameters()).is_cuda)
         self.best: dict[str, Tensor] = {}
         self._stage = stage
         self._ends = set(accumulate(map(len, stage.epochs)))

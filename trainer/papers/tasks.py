@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from math import ceil
 from operator import itemgetter
+from random import Random
 from typing import NamedTuple, TypeVar
 from zlib import crc32
 
@@ -100,3 +101,8 @@ def hold_back(rows: Iterable[Part]) -> tuple[list[Part], list[Part]]:
     rows = list(rows)
     count = ceil(_DEVELOPMENT_SHARE * len(rows))
     return rows[count:], rows[:count]
+
+
+def share_of(rows: list[Part], share: float, seed: int) -> list[Part]:
+    """A smaller share is part of a larger one."""
+    return Random(seed).sample(rows, len(rows))[: ceil(share * len(rows))]

@@ -1,6 +1,7 @@
 """Hanahata and Aono (2020): an MLP on a late layer of BERT, and a BiLSTM on its first."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
@@ -68,10 +69,11 @@ class TwoLayerModel(Model):
         held = [preprocess(post.text) for post in dev]
         lengths = self.features.prepare([words for words, _ in posts])
         self.features.prepare(held)
+        weights = self._balance(train) if options.balanced else None
 
         def losses(batch: list[tuple[Words, str]]) -> dict[str, Tensor]:
             words, labels = zip(*batch, strict=True)
-            return {branch: self.class_loss(self._logits(branch, words), labels) / _BATCH}
+            return {branch: self.class_loss(self._logits(branch, words), labels, weights) / _BATCH}
 
         return Stage(
             branch,
@@ -84,6 +86,11 @@ class TwoLayerModel(Model):
             options.seed,
             [options.model_dump(exclude={"branches"}), train, dev],
         )
+
+    def _balance(self, train: list[Labelled]) -> Tensor:
+        counts = Counter(post.label for post in train)
+        shares = [len(counts) * max(counts[name], 1) / len(train) for name in self.task.classes]
+        return self.put(torch.tensor(shares).reciprocal())
 
     def _chances(self, branches: list[str], posts: list[Words]) -> list[list[float]]:
         def answer(batch: list[Words]) -> list[list[float]]:
