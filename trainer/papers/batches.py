@@ -1,5 +1,6 @@
 """Batches whose posts are all as long as one another, so that no network needs padding or a mask."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from random import Random
@@ -11,6 +12,10 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 _ANSWERED_AT_ONCE = 64
+
+# On a CPU, torch has oneDNN compile a kernel for each shape, and keeps 1,024. These batches have far more.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "65536")
 
 
 def shuffled(items: Sequence[Item], lengths: Sequence[int], size: int, rng: Random) -> list[list[Item]]:
