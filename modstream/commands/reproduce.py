@@ -15,7 +15,8 @@ def reproduce(
     tables: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[TABLE]...", help="two-layer-1 to -3, joint-2 to -4, or figure-3 to -5. Unset: all."
+            metavar="[TABLE]...",
+            help="two-layer-1 to -3, two-layer-misses, joint-2 to -4, or figure-3 to -5. Unset: all.",
         ),
     ] = None,
     limit: LimitFlag = None,

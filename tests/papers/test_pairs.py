@@ -6,7 +6,7 @@ from trainer import measures
 from trainer.corpus import Corpus, key
 from trainer.papers.aligning import UNKNOWN, align
 from trainer.papers.options import JointOptions
-from trainer.papers.pairs import Pair, gather, writable
+from trainer.papers.pairs import Pair, gather, split, writable
 from trainer.papers.tasks import examples
 
 
@@ -61,3 +61,7 @@ def test_no_test_row_is_trained_or_chosen_on(tmp_path):
     train, dev = examples(Corpus(tmp_path), "a")
     assert len(dev) == 3
     assert sorted(key(post.text) for post in train + dev) == sorted(f"post{n}" for n in range(30) if n != 7)
+
+
+def test_an_html_entity_is_read_as_its_character():
+    assert split("you &amp; me &gt; @ann&#128514;") == ("you", "&", "me", ">", "@ann", "😂")

@@ -1,5 +1,6 @@
 import shutil
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing
 from math import ceil
@@ -179,10 +180,10 @@ def test_the_figures_are_drawn(data, tmp_path):
     settings = flags(vectors="random", epochs=1, warm_epochs=1)
     run("reproduce", "figure-3", "figure-4", "figure-5", *options, *settings)
     for number, words in ((3, "pipeline"), (4, "cold start"), (5, "shared encoder")):
-        assert words in (tmp_path / f"figure-{number}.svg").read_text()
+        assert words in (tmp_path / f"figure-{number}-try.svg").read_text()
 
     shutil.rmtree(tmp_path / "bundles")
-    assert "(figure-5.svg)" in run("reproduce", "figure-5", *options, *settings, "--seeds", 0)
+    assert "(figure-5-try.svg)" in run("reproduce", "figure-5", *options, *settings, "--seeds", 0)
     assert not (tmp_path / "bundles").exists()
 
 
@@ -194,8 +195,10 @@ def test_a_run_that_another_process_has_is_left_for_last_and_taken_up_if_that_on
     with ThreadPoolExecutor(1) as thread:
         with results.claim(first, 0):
             reproducing = thread.submit(reproduce, ["two-layer-2"], results, 1)
+            deadline = time.monotonic() + 120
             while not all(map(results.of, others)):
                 assert not wait([reproducing], 0.05).done
+                assert time.monotonic() < deadline
             assert not results.of(first)
         reproducing.result()
     assert results.of(first)

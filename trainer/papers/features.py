@@ -3,11 +3,12 @@
 import sqlite3
 import time
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple
 
 import orjson
@@ -57,7 +58,7 @@ class Features:
 
     def prepare(self, posts: Sequence[Words]) -> list[int]:
         """Compute what is missing. Returns how many vectors each post has."""
-        self._compute([post for post in dict.fromkeys(posts) if not self._find("1", post)])
+        self._compute(self._missing(dict.fromkeys(posts)))
         counts = []
         for post in posts:
             size, self._costs[post] = self._find("length(vectors), cpu_seconds", post)
@@ -69,6 +70,9 @@ class Features:
         stored = bytearray().join(self._find("vectors", post)[0] for post in posts)
         vectors = torch.frombuffer(stored, dtype=torch.bfloat16).view(len(posts), -1, self.width)
         return vectors.to(self.device, non_blocking=True).float()
+
+    def _missing(self, posts: Iterable[Words]) -> list[Words]:
+        return [post for post in posts if not self._find("1", post)]
 
     def _key(self, post: Words) -> bytes:
         return sha256(orjson.dumps([self._encoder, self._view.name, post])).digest()
@@ -89,9 +93,12 @@ class Features:
             if length * len(batches[-1]) >= _BATCH_TOKENS:
                 batches.append([])
             batches[-1].append(post)
+        Random().shuffle(batches)  # Processes that need the same posts then share the work.
 
         title = f"Reading {len(posts):,} posts with BERT"
         for batch in track(batches, title, console=console, transient=True, disable=not console.is_terminal):
+            if not self._missing(batch):
+                continue
             started = time.process_time()
             tokens = tokenizer(list(map(list, batch)), padding=True, return_tensors="pt", **options)
             layers = bert(**tokens.to(self.device), output_hidden_states=True).hidden_states

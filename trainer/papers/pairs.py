@@ -1,5 +1,6 @@
 """Posts with their normal forms: Lexnorm15's, and more made with a slang dictionary."""
 
+import html
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -31,7 +32,7 @@ class Pair(NamedTuple):
 
 
 def split(text: str) -> Words:
-    return tuple(word[0] for word in islice(_WORD.finditer(text), MOST_WORDS)) or ("",)
+    return tuple(word[0] for word in islice(_WORD.finditer(html.unescape(text)), MOST_WORDS)) or ("",)
 
 
 def gather(corpus: Corpus, options: JointOptions, posts: Sequence[Words]) -> tuple[list[Pair], list[Pair]]:

@@ -46,7 +46,8 @@ def _curves(results: Results) -> Figure:
 
 
 def _attention(results: Results) -> Figure:
-    model, words = cast(JointModel, results.bundle(JOINT, 0).model), split(_POST)
+    with results.claim(JOINT, 0):
+        model, words = cast(JointModel, results.bundle(JOINT, 0).model), split(_POST)
     figure = Figure(figsize=(11, 4.2), layout="constrained")
     for axes, (name, weights) in zip(figure.subplots(1, 3), model.attention(words).items(), strict=True):
         axes.imshow(weights.numpy(), cmap="Blues", vmin=0)

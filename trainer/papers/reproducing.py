@@ -31,11 +31,11 @@ def reproduce(names: Sequence[str], results: Results, seeds: int) -> None:
                     console.log(f"Run {number} of {len(left)}: {results.name(*run)}")
                     results.run(*run)
 
-    if results.corpus.limit or results.changes:
+    if is_try := results.corpus.limit or results.changes:
         print("With --limit or --set, these figures cannot be compared with the papers'.\n")
     for name, table in tables.items():
         print(f"### {table.title} (`{name}`)\n\n{_markdown(table, results)}\n")
-        path = results.folder / f"{name}.svg"
+        path = results.folder / f"{name}{'-try' if is_try else ''}.svg"
         if name in PICTURES and seeds:  # A picture may need a bundle, and so training.
             PICTURES[name](results).savefig(path, metadata={"Date": None})
         if path.exists():

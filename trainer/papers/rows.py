@@ -34,8 +34,10 @@ _STANDALONE = JOINT.but(normalization="none", network="transformer")
 _PIPELINE = JOINT.but(normalization="pipeline", network="transformer")
 _PLAIN = JOINT.but(network="transformer")
 _NEITHER = JOINT.but(adversary=0, orthogonality=0)
+_NO_ADVERSARY = JOINT.but(adversary=0)
+_NO_NORMALIZATION = JOINT.but(normalization="none")
 _RANDOM = JOINT.but(vectors="random")
-_TRAC = [("FB", "F1"), ("TW", "F1"), ("Lexnorm15", "F1")]
+_TRAC = [("FB", "F1"), ("TW", "F1"), ("Lexnorm15", "F1"), (DEVELOPMENT, "F1")]
 
 # Figure 3's curves, each over the shares of the normalization data.
 SHARES = (0.25, 0.5, 1)
@@ -55,6 +57,13 @@ _TABLE_4 = (
 
 _SUB_TASKS = {level: Row(TwoLayerOptions.recipe).but(task=level) for level in "abc"}
 _BRANCHES = {"MLP": "mlp", "BiLSTM": "lstm", "both": "both"}
+_C = _SUB_TASKS["c"].but(branches="both")
+_ON_C = {
+    "as it is": _C,
+    "balanced classes": _C.but(balanced=True),
+    "half the posts": _C.but(training_share=0.5),
+    "a quarter of the posts": _C.but(training_share=0.25),
+}
 
 
 def _sub_task_c(measures: Sequence[str], *paper: Sequence[float]) -> tuple[list[tuple[str, str]], list[Line]]:
@@ -81,6 +90,11 @@ TABLES = {
         "Hanahata and Aono, table 3: sub-task C by class",
         *_sub_task_c(["F1 of IND", "F1 of GRP", "F1 of OTH"], (82, 58, 24), (82, 61, 32), (82, 63, 33)),
     ),
+    "two-layer-misses": Table(
+        "Why sub-task C falls short",
+        [(DEVELOPMENT, "F1"), ("OffensEval 2020", "F1"), ("OffensEval 2020", "F1 of OTH"), ("OLID", "F1")],
+        [Line(title, row) for title, row in _ON_C.items()],
+    ),
     "joint-2": Table(
         "Wu et al., table 2: weighted F1 on TRAC-1, and Lexnorm15's F1",
         _TRAC,
@@ -103,15 +117,15 @@ TABLES = {
         [
             Line("whole, beside the paper's with BERT", JOINT, (65.2, 55.5, 50.2)),
             Line("cold start", COLD, (59.0, 52.2, 40.1)),
-            Line("no adversarial loss", JOINT.but(adversary=0), (63.6, 51.5, 46.0)),
+            Line("no adversarial loss", _NO_ADVERSARY, (63.6, 51.5, 46.0)),
             Line("no orthogonality loss", JOINT.but(orthogonality=0), (62.9, 50.8, 45.8)),
             Line("neither loss", _NEITHER, (62.3, 49.9, 45.4)),
-            Line("no normalization, same encoders", JOINT.but(normalization="none")),
+            Line("no normalization, same encoders", _NO_NORMALIZATION),
         ],
     ),
     "joint-4": Table(
         "Wu et al., table 4: weighted F1 on the other sets",
-        [("", "F1")],
+        [("", "F1"), (DEVELOPMENT, "F1")],
         [
             Line(f"{test}, {title}", row.but(task=task), [paper[index]], test)
             for index, (test, task) in enumerate(_OTHER_SETS.items())
@@ -137,6 +151,7 @@ TABLES = {
 # B comes last: it has five times as many posts for BERT to read.
 _TWO_LAYER = [_SUB_TASKS[level].but(branches=name) for level in "acb" for name in _BRANCHES.values()]
 _HEADLINES = [JOINT, _STANDALONE, _PIPELINE, _NEITHER]
+_CONTROLS = [_NO_ADVERSARY, _NO_NORMALIZATION]  # Each differs from the whole model in one thing.
 # Each run's row and seed, the most wanted first.
 QUEUE = list(
     dict.fromkeys(
@@ -145,6 +160,7 @@ QUEUE = list(
             *((JOINT.but(task=task), 0) for task in _OTHER_SETS.values()),
             *((row, seed) for seed in (1, 2) for row in [*_HEADLINES, *_TWO_LAYER]),
             *((line.row, 0) for table in TABLES.values() for line in table.lines),
+            *((row, seed) for seed in (1, 2) for row in [*_ON_C.values(), *_CONTROLS]),
         ]
     )
 )
