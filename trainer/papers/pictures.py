@@ -29,7 +29,7 @@ def _shares(results: Results) -> Figure:
             ]
             axes.plot(SHARES, values, "o-", label=title)
         axes.set(title=f"TRAC-1 {test}", xlabel="share of the normalization data", ylabel="F1", xticks=SHARES)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
@@ -41,7 +41,7 @@ def _curves(results: Results) -> Figure:
             axes.plot(range(1, len(curve) + 1), [scores[job] for scores in curve], "o-", label=title)
         axes.set(title=job, xlabel="epoch of joint training", ylabel="development F1")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
     return figure
 
 
