@@ -57,12 +57,14 @@ _TABLE_4 = (
 
 _SUB_TASKS = {level: Row(TwoLayerOptions.recipe).but(task=level) for level in "abc"}
 _BRANCHES = {"MLP": "mlp", "BiLSTM": "lstm", "both": "both"}
-_C = _SUB_TASKS["c"].but(branches="both")
-_ON_C = {
-    "as it is": _C,
-    "balanced classes": _C.but(balanced=True),
-    "half the posts": _C.but(training_share=0.5),
-    "a quarter of the posts": _C.but(training_share=0.25),
+_B, _C = _SUB_TASKS["b"].but(branches="mlp"), _SUB_TASKS["c"].but(branches="both")
+_MISSES = {
+    "B, MLP": _B,
+    "B, MLP, balanced classes": _B.but(balanced=True),
+    "C": _C,
+    "C, balanced classes": _C.but(balanced=True),
+    "C, half the posts": _C.but(training_share=0.5),
+    "C, a quarter of the posts": _C.but(training_share=0.25),
 }
 
 
@@ -91,9 +93,9 @@ TABLES = {
         *_sub_task_c(["F1 of IND", "F1 of GRP", "F1 of OTH"], (82, 58, 24), (82, 61, 32), (82, 63, 33)),
     ),
     "two-layer-misses": Table(
-        "Why sub-task C falls short",
+        "Why sub-tasks B and C fall short",
         [(DEVELOPMENT, "F1"), ("OffensEval 2020", "F1"), ("OffensEval 2020", "F1 of OTH"), ("OLID", "F1")],
-        [Line(title, row) for title, row in _ON_C.items()],
+        [Line(title, row) for title, row in _MISSES.items()],
     ),
     "joint-2": Table(
         "Wu et al., table 2: weighted F1 on TRAC-1, and Lexnorm15's F1",
@@ -160,7 +162,7 @@ QUEUE = list(
             *((JOINT.but(task=task), 0) for task in _OTHER_SETS.values()),
             *((row, seed) for seed in (1, 2) for row in [*_HEADLINES, *_TWO_LAYER]),
             *((line.row, 0) for table in TABLES.values() for line in table.lines),
-            *((row, seed) for seed in (1, 2) for row in [*_ON_C.values(), *_CONTROLS]),
+            *((row, seed) for seed in (1, 2) for row in [*_MISSES.values(), *_CONTROLS]),
         ]
     )
 )
