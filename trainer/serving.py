@@ -8,7 +8,7 @@ from random import Random
 from typing import NamedTuple
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 from tokenizers import Tokenizer
 from torch import nn
 
@@ -65,7 +65,7 @@ def train(corpus: Corpus, out: Path, recipe: Recipe) -> Bundle:
         corpus, material, recipe._replace(posts=posts), out / CHECKPOINT, device
     )
     bundle = finish(network, vocabulary, material, out)
-    save_file(network.state_dict(), out / UNQUANTIZED)
+    (out / UNQUANTIZED).write_bytes(save(network.state_dict()))  # `save_file` lets only its owner read.
     (out / CHECKPOINT).unlink()
     return bundle
 

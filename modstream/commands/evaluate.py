@@ -108,6 +108,8 @@ def evaluate(
     # So that the reader finds the label's column too, whatever its capitals.
     fields = settings.model_copy(update={"extra_fields": list(labels.fields)})
     paper = _paper(settings, settings.model, predictions)
+    if paper and settings.policy and not compare:
+        raise ModstreamError("no policy applies to a paper's bundle: leave out --policy")
     with PostFile(file, fields, Layout(input_format, delimiter, encoding)) as posts:
         bad_rows = BadRows(posts.name)
         rows: Iterable[tuple[int, Post, dict[str, Any]]] = bad_rows.skip(posts.numbered())
@@ -117,12 +119,17 @@ def evaluate(
             rows = list(rows)
             if predictions:
                 evaluating.write_predictions(paper, rows, predictions)
-            only_predicts = predictions and not any(labels.written(record) for *_, record in rows)
+            has_labels = any(labels.written(record) for *_, record in rows)
+            if not (has_labels or predictions or wants_risk):
+                raise ModstreamError(
+                    f"{posts.name}: no post has a label: see --label-field, or label them with --predictions"
+                )
             if not wants_risk and (
-                only_predicts or evaluating.print_class_scores(paper, posts.name, rows, labels)
+                not has_labels or evaluating.print_class_scores(paper, posts.name, rows, labels)
             ):
                 bad_rows.raise_if_any()
                 return
+            labels.add_meanings(evaluating.meanings(paper))
         sample = read_sample(posts.name, rows, labels)
 
     models = [(settings.model, paper), *([(compare, _paper(settings, compare))] if compare else [])]
@@ -188,9 +195,9 @@ def _print_public_table(
 
     _check_outputs(None, {"--predictions": predictions, "--card": card})
     if paper := _paper(settings, settings.model, predictions):
-        if cases or detoxify or card:
+        if cases or detoxify or card or settings.policy:
             raise ModstreamError(
-                "--cases, --detoxify and --card need a model that can be served, not a paper's"
+                "--cases, --detoxify, --card and --policy need a model that can be served, not a paper's"
             )
         from trainer.papers.evaluating import print_public_scores
 
@@ -202,3 +209,5 @@ def _print_public_table(
         as_shipped = {"policy": None, "device": "cpu"} if card else {}
         labeller = Labeller.from_settings(settings.model_copy(update={"redis_url": None, **as_shipped}))
         print_quality(labeller, Corpus(data, limit), cases, detoxify, card)
+    if limit:
+        print(f"\nA try: only the first {limit:,} rows of each split were read, and they may not be typical.")

@@ -1,5 +1,6 @@
 """`modstream train`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -29,7 +30,7 @@ def train(
     limit: LimitFlag = None,
     posts: Annotated[int, typer.Option(min=1, help="Labelled posts to show the network in all.")] = 350_000,
     encoder: Annotated[
-        str, typer.Option(help="What to start from: a pretrained BERT, by name or folder, or a bundle.")
+        str, typer.Option(help="A pretrained BERT, by name or folder. The serving recipe takes a bundle too.")
     ] = "sentence-transformers/all-MiniLM-L6-v2",
     feed_forward: Annotated[int, typer.Option(min=1, help="Narrow the layers to this many units.")] = 768,
     teacher: Annotated[
@@ -67,7 +68,8 @@ def train(
         from trainer.papers import recipes
 
         version = recipes.train(chosen, Corpus(data, limit), out, cache)
-        typer.echo(f"Wrote {version} to {out}. Measure it with modstream evaluate --model {out}")
+        command = shlex.join(["modstream", "evaluate", "--data", str(data), "--model", str(out)])
+        typer.echo(f"Wrote {version} to {out}. Measure it with {command}")
         return
 
     from trainer import serving

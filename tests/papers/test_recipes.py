@@ -1,3 +1,4 @@
+import shlex
 import shutil
 import sqlite3
 import time
@@ -100,17 +101,45 @@ def test_predictions_are_written_for_a_file_without_labels(joint, tmp_path):
     assert "you" in lines[1]["normalized"].split()
 
 
-def test_a_file_is_measured_by_the_models_classes_or_as_abusive_and_harmless(joint, two_layer, tmp_path):
+def test_a_file_is_measured_by_the_models_classes_or_as_abusive_and_harmless(joint, data, encoder, tmp_path):
     path = tmp_path / "posts.csv"
     path.write_text(f"text,Label\n{ABUSIVE},oag\n{HARMLESS},NAG\nhello,unsure\n")
-    with pytest.raises(ModstreamError, match="line 4: the label is none of NAG, CAG, OAG"):
+    with pytest.raises(ModstreamError, match="line 4: the label 'unsure' is none of NAG, CAG, OAG"):
         run("evaluate", path, "--model", joint)
     assert f1_by_test(run("evaluate", path, "--model", joint, "--skip", "unsure")) == {"2 posts": 100}
 
-    path.write_text("text,label\n" + f"{ABUSIVE},yes\n{HARMLESS},no\n" * 20)
-    printed = run("evaluate", path, "--model", joint, "--compare", two_layer)
-    assert "Model B: paper-two-layer-" in printed
-    assert printed.count("1.00 (") == 2  # Each model's AUC.
+    recipes.train(TwoLayerOptions(**SMALL, encoder=encoder, epochs=4), Corpus(data), tmp_path / "a")
+    for abusive, harmless in (("yes", "no"), ("oag", "NAG")):
+        path.write_text("text,label\n" + f"{ABUSIVE},{abusive}\n{HARMLESS},{harmless}\n" * 20)
+        printed = run("evaluate", path, "--model", joint, "--compare", tmp_path / "a")
+        assert "Model B: paper-two-layer-" in printed
+        assert printed.count("1.00 (") == 2  # Each model's AUC.
+
+
+def test_what_a_papers_bundle_cannot_answer_is_refused(joint, two_layer, tmp_path):
+    path = tmp_path / "posts.csv"
+    path.write_text(f"text,label\n{ABUSIVE},yes\n{HARMLESS},no\n")
+    for models in (["--model", two_layer], ["--model", joint, "--compare", two_layer]):
+        with pytest.raises(ModstreamError, match=r"does not tell abusive from harmless.*UNT, TIN"):
+            run("evaluate", path, *models)
+
+    (tmp_path / "policy.toml").touch()
+    with pytest.raises(ModstreamError, match="no policy applies"):
+        run("evaluate", path, "--model", joint, "--policy", tmp_path / "policy.toml")
+
+    path.write_text(f"text\n{ABUSIVE}\n")
+    with pytest.raises(ModstreamError, match=r"no post has a label.*--predictions"):
+        run("evaluate", path, "--model", joint)
+
+
+def test_the_command_that_train_suggests_works_and_says_what_is_only_a_try(data, encoder, tmp_path):
+    options = ["--data", data, "--out", tmp_path / "a try", "--encoder", encoder, "--limit", 16]
+    printed = run("train", "paper-two-layer", *options, *flags(epochs=1))
+    suggested = shlex.split(printed.partition("Measure it with modstream")[2])
+    printed = run(*suggested, "--limit", 8)
+    assert "trained with --limit 16" in printed
+    assert "only the first 8 rows" in printed
+    assert len({path.stat().st_mode for path in (tmp_path / "a try").iterdir()}) == 1
 
 
 def test_a_bundle_holds_no_pickle_and_is_refused_once_changed(joint, tmp_path):

@@ -1,7 +1,7 @@
 """Reads a row's label as people write it, and refuses to guess."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from models.errors import ModstreamError
@@ -40,6 +40,10 @@ class Labels:
         if not any(value in USUAL_VALUES or _WHOLE_NUMBER.fullmatch(value) for value in named):
             self._meanings = {**USUAL_VALUES, **self._meanings}
 
+    def add_meanings(self, meanings: Mapping[str, bool]) -> None:
+        """The flags win over these."""
+        self._meanings = {spelling(value): meaning for value, meaning in meanings.items()} | self._meanings
+
     def read(self, record: dict[str, Any]) -> bool | None:
         """Whether the post is abusive, or None to leave it out. Raises ModstreamError when in doubt."""
         found = self._find(record)
@@ -52,7 +56,7 @@ class Labels:
             )
         meanings = {self._meaning(value) for value in found.values() or [""]}
         if len(meanings) > 1:
-            both = " but ".join(f"{name} is {_shown(value)}" for name, value in found.items())
+            both = " but ".join(f"{name} is {shown(value)}" for name, value in found.items())
             raise ModstreamError(f"{both}: choose one with --label-field")
         return meanings.pop()
 
@@ -71,12 +75,12 @@ class Labels:
 
     def _meaning(self, value: Any) -> bool | None:
         if isinstance(value, dict | list):
-            raise ModstreamError(f"the label {_shown(value)} is not one value: pick one with --label-field")
+            raise ModstreamError(f"the label {shown(value)} is not one value: pick one with --label-field")
         if spelling(value) not in self._meanings:
-            shown = _shown(value)
+            label = shown(value)
             raise ModstreamError(
-                f"cannot tell what the label {shown} means: "
-                f"give --abusive {shown}, --harmless {shown} or --skip {shown}"
+                f"cannot tell what the label {label} means: "
+                f"give --abusive {label}, --harmless {label} or --skip {label}"
             )
         return self._meanings[spelling(value)]
 
@@ -87,5 +91,5 @@ def spelling(value: Any) -> str:
     return number[1] if (number := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     return repr(str(value).strip()[:_SHOWN_CHARACTERS])

@@ -1,5 +1,6 @@
 """What `modstream evaluate` does with a paper's bundle."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from models.errors import ModstreamError
 from stream.events import Post
 from stream.policy import DEFAULT_REVIEW_RISK
 from trainer.corpus import Corpus
-from trainer.labelled.labels import Labels
+from trainer.labelled.labels import Labels, shown
 from trainer.labelled.sample import Sample, Scored
 from trainer.papers import scoring
 from trainer.papers.recipes import PaperBundle
@@ -29,7 +30,7 @@ def print_public_scores(bundle: PaperBundle, corpus: Corpus, predictions: Path |
 
 def write_predictions(bundle: PaperBundle, rows: Rows, path: Path) -> None:
     found = scoring.predict(bundle.model, [post["text"] for _, post, _ in rows])
-    _write(path, ({"id": post["id"], **ours} for (_, post, _), ours in zip(rows, found, strict=True)))
+    _write(path, [{"id": post["id"], **ours} for (_, post, _), ours in zip(rows, found, strict=True)])
 
 
 def print_class_scores(bundle: PaperBundle, name: str, rows: Rows, labels: Labels) -> bool:
@@ -39,10 +40,12 @@ def print_class_scores(bundle: PaperBundle, name: str, rows: Rows, labels: Label
     labelled = [(line, post, label) for line, post, record in rows if (label := labels.written(record))]
     if not any(label in classes for *_, label in labelled):
         return False
-    if strange := [line for line, _, label in labelled if label not in classes]:
-        raise ModstreamError(
-            f"{name}: line {strange[0]}: the label is none of {', '.join(task.classes)} (see --skip)"
-        )
+    for line, _, label in labelled:
+        if label not in classes:
+            raise ModstreamError(
+                f"{name}: line {line}: the label {shown(label)} is none of {', '.join(task.classes)}: "
+                "mend it, or leave it out with --skip"
+            )
     found = scoring.classify(bundle.model, [post["text"] for _, post, _ in labelled])
     truth = [classes[label] for *_, label in labelled]
     _print(
@@ -53,15 +56,22 @@ def print_class_scores(bundle: PaperBundle, name: str, rows: Rows, labels: Label
     return True
 
 
-def score(sample: Sample, bundle: PaperBundle) -> Scored:
-    """The risk is the chance of any class but the harmless one. No policy applies."""
+def meanings(bundle: PaperBundle) -> dict[str, bool]:
+    """Whether each of its classes is abusive. Raises ModstreamError if all are."""
     task = bundle.model.task
     if task.harmless is None:
         raise ModstreamError(
-            f"{bundle.version} does not tell abusive from harmless: label the posts {', '.join(task.classes)}"
+            f"{bundle.version} does not tell abusive from harmless. It can only be measured alone, "
+            f"with no report, on posts that are labelled {', '.join(task.classes)}"
         )
+    return {name: name != task.harmless for name in task.classes}
+
+
+def score(sample: Sample, bundle: PaperBundle) -> Scored:
+    """The risk is the chance of any class but the harmless one. No policy applies."""
+    is_abusive = list(meanings(bundle).values())
     chances = np.array(bundle.model.chances([row.post["text"] for row in sample.rows]))
-    risk = (1 - chances[:, task.classes.index(task.harmless)]).round(4)
+    risk = chances[:, is_abusive].sum(axis=1).round(4)
     return Scored(bundle.version, risk, np.ones(len(risk), bool), risk >= DEFAULT_REVIEW_RISK)
 
 
@@ -71,12 +81,15 @@ def _print(bundle: PaperBundle, scores: Iterable[Score]) -> None:
         for test, measure, value, low, high in scores
     )
     print(f"Model {bundle.version}, with {bundle.model.task.averaging} averages over its classes\n")
+    if limit := bundle.manifest.limit:
+        print(f"It is a try, trained with --limit {limit}.\n")
     print(scoring.markdown(["data", "measure", "%", "95% interval"], lines))
 
 
-def _write(path: Path, predictions: Iterable[Prediction]) -> None:
+def _write(path: Path, predictions: Sequence[Prediction]) -> None:
     try:
         with path.open("wb") as file:
             file.writelines(orjson.dumps(each, option=orjson.OPT_APPEND_NEWLINE) for each in predictions)
     except OSError as error:
         raise ModstreamError(f"cannot write {path}: {error.strerror}") from None
+    print(f"Predictions written to {path}: {len(predictions):,}", file=sys.stderr)

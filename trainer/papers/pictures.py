@@ -10,26 +10,24 @@ from trainer.papers.joint import JointModel
 from trainer.papers.pairs import split
 from trainer.papers.results import Results
 from trainer.papers.rows import BY_SHARE, COLD, JOINT, SHARES
+from trainer.papers.scoring import LEXNORM
 
 _POST = "lol u r such a dumb loser , ppl hate u"
 
 
 def _shares(results: Results) -> Figure:
-    figure = Figure(figsize=(9, 3.3), layout="constrained")
-    for axes, test in zip(figure.subplots(1, 2), ("FB", "TW"), strict=True):
+    """Each seed is a dot, since seeds differ as much as the lines do. A line joins their means."""
+    figure = Figure(figsize=(11, 3.3), layout="constrained")
+    panels = figure.subplots(1, 3)
+    for axes, test in zip(panels, ("FB", "TW", LEXNORM), strict=True):
         for title, rows in BY_SHARE.items():
-            values = [
-                mean(
-                    score.value
-                    for run in results.of(row)
-                    for score in run.scores
-                    if score[:2] == (test, "F1")
-                )
-                for row in rows
-            ]
-            axes.plot(SHARES, values, "o-", label=title)
-        axes.set(title=f"TRAC-1 {test}", xlabel="share of the normalization data", ylabel="F1", xticks=SHARES)
-    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+            seeds = [[score.value for score in results.scores(row, test, "F1")] for row in rows]
+            if all(seeds):
+                (line,) = axes.plot(SHARES, list(map(mean, seeds)), label=title)
+                for share, values in zip(SHARES, seeds, strict=True):
+                    axes.plot([share] * len(values), values, ".", color=line.get_color())
+        axes.set(title=test, xlabel="share of the normalization data", ylabel="F1", xticks=SHARES)
+    figure.legend(handles=panels[0].get_legend_handles_labels()[0], frameon=False, loc="outside right center")
     return figure
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from models.bundle import MANIFEST, WEIGHTS, read_manifest, version_of, write_manifest
 from models.errors import ModstreamError
@@ -29,6 +29,7 @@ class PaperManifest(Seal):
     classes: tuple[str, ...]
     stages: list[Record]
     feature_cpu_seconds: float
+    limit: int | None = None  # Of a try: the rows that it read of each split.
 
 
 class PaperBundle(NamedTuple):
@@ -67,7 +68,7 @@ def train(options: Options, corpus: Corpus, out: Path, cache: Path | None = None
         model = joint = JointModel(options, vocabulary, work, device)
         stages = list(joint.fit(posts, dev, paired, held, work))
 
-    save_file(model.networks.cpu().state_dict(), out / WEIGHTS)
+    (out / WEIGHTS).write_bytes(save(model.networks.cpu().state_dict()))
     (out / _VOCABULARY).write_text(model.vocabulary.model_dump_json(), encoding="utf-8")
     manifest = PaperManifest(
         recipe=options.recipe,
@@ -75,6 +76,7 @@ def train(options: Options, corpus: Corpus, out: Path, cache: Path | None = None
         classes=model.task.classes,
         stages=stages,
         feature_cpu_seconds=model.features.cpu_seconds if model.features else 0,
+        limit=corpus.limit,
     )
     write_manifest(out, manifest, _HASHED)
     if not cache:

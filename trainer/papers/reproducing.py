@@ -12,13 +12,15 @@ from trainer.fitting import console
 from trainer.papers.pictures import PICTURES
 from trainer.papers.results import Result, Results
 from trainer.papers.rows import QUEUE, TABLES, Line, Table
-from trainer.papers.scoring import markdown
+from trainer.papers.scoring import Score, markdown
 
 
 def reproduce(names: Sequence[str], results: Results, seeds: int) -> None:
     """No `names` means all. Runs the first `seeds` seeds that a row has, unless they are finished."""
     if unknown := [name for name in names if name not in TABLES]:
         raise ModstreamError(f"there is no table {unknown[0]!r}; choose from {', '.join(TABLES)}")
+    if not seeds and not results.folder.is_dir():
+        raise ModstreamError(f"there is no folder {results.folder} to print results from")
     tables = {name: TABLES[name] for name in names or TABLES}
     wanted = {line.row for table in tables.values() for line in table.lines}
     left = [
@@ -52,7 +54,7 @@ def _markdown(table: Table, results: Results) -> str:
         runs, found = results.of(line.row), [line.title]
         for (test, measure), is_reported, paper in zip_longest(table.columns, has_paper, line.paper):
             found += [
-                _ours(runs, test or line.test, measure),
+                _ours(results.scores(line.row, test or line.test, measure)),
                 *[f"{paper:.1f}" if paper else ""] * is_reported,
             ]
         return [*found, str(len(runs)) if runs else "not run", _cost(runs)]
@@ -60,9 +62,8 @@ def _markdown(table: Table, results: Results) -> str:
     return markdown([*header, "seeds", "CPU minutes"], map(cells, table.lines))
 
 
-def _ours(runs: list[Result], test: str, measure: str) -> str:
+def _ours(scores: list[Score]) -> str:
     """Of several seeds, the mean and standard deviation. Of one, its interval over the test's rows."""
-    scores = [score for run in runs for score in run.scores if score[:2] == (test, measure)]
     if len(scores) > 1:
         values = [score.value for score in scores]
         return f"{mean(values):.1f} ± {stdev(values):.1f}"

@@ -21,8 +21,7 @@ from trainer.papers.tasks import examples
 
 class Result(BaseModel):
     version: Literal[1] = 1
-    manifest: PaperManifest  # Has the settings, the seed, the curves and the CPU times.
-    limit: int | None
+    manifest: PaperManifest  # Has the settings, the seed, the limit, the curves and the CPU times.
     scores: list[Score]
 
 
@@ -54,6 +53,10 @@ class Results:
         """One for each finished seed."""
         return [result for queued, seed in QUEUE if queued == row and (result := self.find(row, seed))]
 
+    def scores(self, row: Row, test: str, measure: str) -> list[Score]:
+        """One for each finished seed, or none if the row has no such score."""
+        return [score for run in self.of(row) for score in run.scores if score[:2] == (test, measure)]
+
     def bundle(self, row: Row, seed: int) -> PaperBundle:
         """Trains it, unless it is there."""
         out, cache = self.folder / "bundles" / self.name(row, seed), self.folder / "cache"
@@ -70,7 +73,7 @@ class Results:
         _, dev = examples(self.corpus, manifest.options.task)
         scores, _ = on_public_sets(model, self.corpus)
         scores.append(Score(DEVELOPMENT, "F1", model.f1(dev, model.chances([post.text for post in dev]))))
-        result = Result(manifest=manifest, limit=self.corpus.limit, scores=scores)
+        result = Result(manifest=manifest, scores=scores)
         path = self._path(row, seed)
         path.parent.mkdir(exist_ok=True)
         (partial := path.with_suffix(".partial")).write_text(result.model_dump_json(indent=1) + "\n")

@@ -66,6 +66,7 @@ def run(stage: Stage[Step], cache: Path) -> Record:
             steady=True,
             is_enough=watched.is_enough,
         )
+    console.log(f"Kept epoch {watched.record.chosen_epoch} of {len(watched.record.curve)}, the best")
     stage.network.load_state_dict(watched.best)
     return watched.record
 
@@ -93,7 +94,8 @@ class _Watched(nn.Module):
             self.eval()
             record.curve.append(scores := self._stage.scores())
             self.train()
-            console.log(f"Epoch {len(record.curve)}:", *(f"{n} {value:.1f}" for n, value in scores.items()))
+            shown = (f"{name} {value:.1f}%" for name, value in scores.items())
+            console.log(f"Epoch {len(record.curve)}, development scores:", *shown)
             choosing = [next(iter(each.values())) for each in record.curve]
             if not self.best or choosing[-1] > choosing[record.chosen_epoch - 1]:
                 record.chosen_epoch, self.best = len(choosing), deepcopy(self.network.state_dict())

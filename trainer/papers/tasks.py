@@ -21,7 +21,7 @@ class Task(NamedTuple):
     source: str
     label: Callable[[Row], str | None]
     classes: tuple[str, ...]
-    harmless: str | None
+    harmless: str | None  # None where every post is offensive.
     averaging: str  # Of F1 over the classes.
     tests: Mapping[str, tuple[str, str]]  # A set and a split, by title.
 
@@ -65,7 +65,7 @@ TASKS = {
         {"Jigsaw": ("ktc_binary", "test")},
     ),
     "a": _offenseval("a", ("NOT", "OFF"), "NOT"),
-    "b": _offenseval("b", ("UNT", "TIN"), "UNT"),
+    "b": _offenseval("b", ("UNT", "TIN"), None),
     "c": _offenseval("c", ("IND", "GRP", "OTH"), None),
 }
 
