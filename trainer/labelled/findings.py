@@ -148,7 +148,7 @@ class Findings:
     def _by_threshold(self, model: Model) -> Section:
         share = self._asked.abusive_share or _USUAL_SHARE
         rows = _rows(model.curve, {f"{threshold:g}": threshold for threshold in _THRESHOLDS}, share)
-        note = f"On these posts, the policy flags just what a threshold of {DEFAULT_REVIEW_RISK:g} does."
+        note = f"The posts that are flagged are just those with a risk from {DEFAULT_REVIEW_RISK:g}."
         if (model.scored.flagged != (model.scored.risk >= DEFAULT_REVIEW_RISK)).any():
             rows += _rows(Curve(self._abusive, model.scored.flagged.astype(float)), {"policy": 1}, share)
             note = "The last row counts the policy's decisions, with its terms and other scores."
