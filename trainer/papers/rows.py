@@ -57,10 +57,12 @@ _TABLE_4 = (
 
 _SUB_TASKS = {level: Row(TwoLayerOptions.recipe).but(task=level) for level in "abc"}
 _BRANCHES = {"MLP": "mlp", "BiLSTM": "lstm", "both": "both"}
-_B, _C = _SUB_TASKS["b"].but(branches="mlp"), _SUB_TASKS["c"].but(branches="both")
+_B, _C = (_SUB_TASKS[level].but(branches="both") for level in "bc")
 _MISSES = {
-    "B, MLP": _B,
-    "B, MLP, balanced classes": _B.but(balanced=True),
+    "B": _B,
+    "B, balanced classes": _B.but(balanced=True),
+    "B, MLP": _B.but(branches="mlp"),
+    "B, MLP, balanced classes": _B.but(branches="mlp", balanced=True),
     "C": _C,
     "C, balanced classes": _C.but(balanced=True),
     "C, half the posts": _C.but(training_share=0.5),
