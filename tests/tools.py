@@ -9,11 +9,12 @@ from stream import kafka, recent
 from stream.settings import KafkaSettings
 
 MODSTREAM = [sys.executable, "-m", "modstream"]
+_HUNG_SECONDS = 420  # The slowest command takes a minute alone, and over three on busy cores.
 
 
 def modstream(*arguments, **options):
     command = [*MODSTREAM, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
+    return subprocess.run(command, capture_output=True, text=True, timeout=_HUNG_SECONDS, **options)
 
 
 def succeeds(*arguments, **options):
