@@ -1,4 +1,5 @@
-PYTHON ?= python3
+VERSION := $(shell cat .python-version)
+PYTHON ?= python$(VERSION)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
@@ -25,12 +26,13 @@ bench: .venv/.full
 	$(BIN)/python -m benchmarks.speed "$(or $(DATA),$(error give the data folder: make bench DATA=FOLDER))" $(ARGS)
 
 pins:
-	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+	uv pip compile pyproject.toml --all-extras --universal --python-version $(VERSION) \
 		--no-header --no-annotate --quiet --output-file constraints.txt $(ARGS)
 
-$(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("modstream needs Python 3.11 or newer: try make PYTHON=python3.11")'
-	$(PYTHON) -m venv .venv
+$(BIN)/pip: .python-version
+	@$(PYTHON) -V 2>&1 | grep -qF 'Python $(VERSION).' || \
+		{ echo 'modstream needs Python $(VERSION): install it, or give its path as make PYTHON=PATH' >&2; exit 1; }
+	$(PYTHON) -m venv --clear .venv
 
 # Each of these files records an install, which is repeated when the dependencies change.
 .venv/.base: pyproject.toml constraints.txt | $(BIN)/pip

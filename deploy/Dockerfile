@@ -2,9 +2,9 @@
 #   docker build -f deploy/Dockerfile --target cpu -t modstream:0.1.0-cpu .
 #   docker build -f deploy/Dockerfile --target cuda -t modstream:0.1.0-cuda .
 
-ARG PYTHON=3.11
+ARG PYTHON=3.14
 
-# The full image has a compiler, for a platform on which some dependency has no wheel.
+# The full image has a compiler, which pycld2 needs.
 FROM python:${PYTHON} AS source
 ENV PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_NO_CACHE_DIR=1
 RUN python -m venv /opt/modstream

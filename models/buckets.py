@@ -40,7 +40,7 @@ class Buffers(NamedTuple):
     logits: Tensor
 
     @classmethod
-    def flat(cls, buckets: list[Bucket], shape: Shape, dtype: torch.dtype, device: str) -> "Buffers":
+    def flat(cls, buckets: list[Bucket], shape: Shape, dtype: torch.dtype, device: str) -> Buffers:
         """Room for any one of `buckets`."""
         rows, tokens = max(bucket.rows for bucket in buckets), max(map(prod, buckets))
         return cls(
@@ -52,14 +52,14 @@ class Buffers(NamedTuple):
             torch.zeros(rows, len(COLUMNS), device=device),
         )
 
-    def shaped(self, bucket: Bucket) -> "Buffers":
+    def shaped(self, bucket: Bucket) -> Buffers:
         """Contiguous views of flat buffers. Those of all buckets overlap."""
         return Buffers(
             *(torch.unflatten(buffer[: prod(bucket)], 0, bucket) for buffer in self[:-2]),
             *(buffer[: bucket.rows] for buffer in self[-2:]),
         )
 
-    def corner(self, rows: int, width: int) -> "Buffers":
+    def corner(self, rows: int, width: int) -> Buffers:
         """The part of shaped buffers that a batch takes up."""
         return Buffers(
             *(buffer[:rows, :width] for buffer in self[:-2]), *(buffer[:rows] for buffer in self[-2:])

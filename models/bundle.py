@@ -5,7 +5,6 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import orjson
 from tokenizers import Tokenizer
@@ -26,8 +25,6 @@ GRAPHS = {stage: f"{stage}.onnx" for stage in ("early", "late", "rank")}
 _HASHED = (TOKENIZER, LEXICON, WEIGHTS, *GRAPHS.values())
 _PAPER_RECIPES = ("paper-joint", "paper-two-layer")
 
-Sealed = TypeVar("Sealed", bound=Seal)
-
 
 @dataclass(frozen=True)
 class Bundle:
@@ -35,7 +32,7 @@ class Bundle:
     manifest: Manifest
 
     @classmethod
-    def open(cls, folder: Path) -> "Bundle":
+    def open(cls, folder: Path) -> Bundle:
         """Raises `ModstreamError` unless the bundle is whole, and one that can be served."""
         if recipe := paper_recipe(folder):
             raise ModstreamError(
@@ -45,7 +42,7 @@ class Bundle:
         return cls(folder, read_manifest(folder, Manifest, _HASHED))
 
     @classmethod
-    def seal(cls, folder: Path, manifest: Manifest) -> "Bundle":
+    def seal(cls, folder: Path, manifest: Manifest) -> Bundle:
         """Write the manifest, which makes a bundle of the files that are already in `folder`."""
         return cls(folder, write_manifest(folder, manifest, _HASHED))
 
@@ -67,12 +64,12 @@ def paper_recipe(folder: Path) -> str | None:
     """The recipe of a paper's bundle, and None for any other folder."""
     try:
         recipe = Seal.model_validate_json((folder / MANIFEST).read_bytes()).recipe
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return recipe if recipe in _PAPER_RECIPES else None
 
 
-def read_manifest(folder: Path, kind: type[Sealed], files: Sequence[str]) -> Sealed:
+def read_manifest[Sealed: Seal](folder: Path, kind: type[Sealed], files: Sequence[str]) -> Sealed:
     """Raises `ModstreamError` unless each of `files` is there and has the hash that the manifest gives."""
     try:
         fields = orjson.loads((folder / MANIFEST).read_bytes())
@@ -89,7 +86,7 @@ def read_manifest(folder: Path, kind: type[Sealed], files: Sequence[str]) -> Sea
     return manifest
 
 
-def write_manifest(folder: Path, manifest: Sealed, files: Sequence[str]) -> Sealed:
+def write_manifest[Sealed: Seal](folder: Path, manifest: Sealed, files: Sequence[str]) -> Sealed:
     sealed = manifest.model_copy(update={"hashes": {name: _sha256(folder / name) for name in files}})
     (folder / MANIFEST).write_text(sealed.model_dump_json(indent=1) + "\n")
     return sealed

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from hashlib import blake2b
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,7 +47,7 @@ class Moderator:
     @classmethod
     def load(
         cls, bundle: Path | None = None, device: Device = "auto", threads: int | None = None
-    ) -> "Moderator":
+    ) -> Moderator:
         """Without a folder, the shipped model."""
         opened = Bundle.open(bundle or SHIPPED)
         return cls(opened, open_engine(opened, device, threads))
@@ -74,11 +74,10 @@ class Moderator:
                 yield self._verdict(reading, own, list(islice(scored, len(closer))))
 
     def _score(self, windows: list[Window]) -> Iterator[_Scored]:
-        for start in range(0, len(windows), _WINDOWS_AT_ONCE):
-            some = windows[start : start + _WINDOWS_AT_ONCE]
+        for some in batched(windows, _WINDOWS_AT_ONCE, strict=False):
             judgement = self._judge.judge([window.words for window in some])
             chances = probabilities(judgement.logits).round(_DECIMALS).tolist()
-            yield from map(_Scored, some, chances, judgement.picks, judgement.marks)
+            yield from map(_Scored, some, chances, judgement.picks, judgement.marks, strict=True)
 
     def _verdict(self, reading: Reading, parts: list[_Scored], close_ups: list[_Scored]) -> Verdict:
         picks = {

@@ -5,9 +5,7 @@ Offsets count code points of the original text.
 """
 
 from collections.abc import Iterable
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 MAX_CHARACTERS = 100_000
 

@@ -1,14 +1,12 @@
 """The flags of the commands that read posts from a file, and how those commands report a bad row."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
 from models.errors import ModstreamError
 from stream.files import BadRow, Format
-
-T = TypeVar("T")
 
 
 def _one_character(delimiter: str | None) -> str | None:
@@ -38,7 +36,7 @@ class BadRows:
         self._name = name
         self.count = 0
 
-    def skip(self, rows: Iterable[T | BadRow]) -> Iterator[T]:
+    def skip[T](self, rows: Iterable[T | BadRow]) -> Iterator[T]:
         row = None
         for row in rows:
             if isinstance(row, BadRow):

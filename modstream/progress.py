@@ -6,7 +6,7 @@ from stream.events import Post
 from stream.files import PostFile
 
 
-def with_progress(batches: Iterable[list[Post]], file: PostFile) -> Generator[list[Post], None, None]:
+def with_progress(batches: Iterable[list[Post]], file: PostFile) -> Generator[list[Post]]:
     """Passes the batches on. The bar is on standard error, and goes when they end or this is closed."""
     from rich.console import Console
     from rich.progress import Progress

@@ -43,7 +43,7 @@ class Cache:
                 retry=Retry(NoBackoff(), 0),
             )
             self._redis.connection_pool.make_connection()
-        except (ValueError, TypeError, redis.RedisError):
+        except ValueError, TypeError, redis.RedisError:
             raise ModstreamError("bad setting: redis_url: not a valid Redis URL") from None
         self._seconds = settings.cache_seconds
         self._package = version("modstream")

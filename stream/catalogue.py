@@ -34,7 +34,7 @@ def listing(settings: Settings) -> Iterator[str]:
     rows.append((SHIPPED, _state(state, None), "-", "-"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        yield "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield "  ".join(map(str.ljust, row, widths, strict=True)).rstrip()
     if reports:
         decision, reasons = _outcome(shelf, max(reports))
         yield f"\nThe trainer's last round, in {max(reports)}: {decision}"

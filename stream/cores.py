@@ -10,7 +10,7 @@ _QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
 
 def usable_cores(groups: Path = Path("/sys/fs/cgroup")) -> int:
     """A container sees all of its host's cores, but is stopped whenever it uses more than its quota."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = os.process_cpu_count() or 1
     for names in _QUOTAS:
         # With no quota the time is `max`, or -1.
         with suppress(OSError, ValueError):

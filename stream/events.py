@@ -5,11 +5,10 @@ a model object for each post would cost more than the rest of the pipeline.
 """
 
 import functools
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import orjson
 from pydantic import Field, TypeAdapter
-from typing_extensions import TypedDict
 
 from models.verdict import Choice, Edit, Span, Status, apply_edits
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from hashlib import sha256
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from kafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 from pydantic import (
@@ -26,7 +26,6 @@ from stream.parse import Unreadable, decode
 from stream.settings import Settings, first_fault
 
 Subject = Literal["post", "author", "moderator"]
-Record = TypeVar("Record", bound=BaseModel)
 
 MAX_NAME = 4096  # Characters in an id.
 # A verdict dated further ahead could never be replaced by a later one.
@@ -172,7 +171,7 @@ def read_record(value: bytes) -> Feedback | Erasure:
     return _validate(Erasure, fields) if "erase" in fields else _validate(Feedback, fields)
 
 
-def _validate(kind: type[Record], fields: dict[str, Any]) -> Record:
+def _validate[Record: BaseModel](kind: type[Record], fields: dict[str, Any]) -> Record:
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
@@ -198,7 +197,7 @@ def feedback_sender(settings: Settings) -> Iterator[Callable[..., None]]:
             try:
                 for future in [producer.send(topic, each.encode(), each.key()) for each in records]:
                     future.get()
-            except (MessageSizeTooLargeError, RecordListTooLargeError):
+            except MessageSizeTooLargeError, RecordListTooLargeError:
                 raise ModstreamError(f"the feedback is too large for the topic {topic}") from None
             except KafkaError as error:
                 raise ModstreamError(f"cannot write to the topic {topic}: {type(error).__name__}") from None

@@ -146,7 +146,7 @@ class PostFile:
             raise ModstreamError(f"{self.name}: {error}") from None
         except UnicodeError:
             raise ModstreamError(f"{self.name}: {self._wrong_encoding()}") from None
-        except (gzip.BadGzipFile, EOFError, zlib.error):
+        except gzip.BadGzipFile, EOFError, zlib.error:
             raise ModstreamError(f"{self.name}: it is not gzip, or is damaged or cut short") from None
 
     def _read(self) -> Iterator[_Record]:

@@ -74,7 +74,7 @@ def warmed_up(settings: Settings, folder: Path | None) -> Moderator:
     try:
         moderator = Moderator.load(folder, settings.device, settings.threads)
         risks = [verdict["scores"]["risk"] for verdict in moderator.moderate(WARM_UP)]
-    except (KeyboardInterrupt, SystemExit, ModstreamError):
+    except KeyboardInterrupt, SystemExit, ModstreamError:
         raise
     except BaseException as error:  # A panic in a Rust library is no Exception.
         raise ModstreamError(f"the model cannot be run ({type(error).__name__})") from None

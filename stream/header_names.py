@@ -28,7 +28,7 @@ class _Fetch:
         self.has_next = self._records.has_next
         self.size_in_bytes = self._records.size_in_bytes
 
-    def next_batch(self) -> "_Batch":
+    def next_batch(self) -> _Batch:
         size = _PREFIX_BYTES + int.from_bytes(self._rest[_LENGTH_AT:_PREFIX_BYTES])
         data, self._rest = self._rest[:size], self._rest[size:]
         return _Batch(self._records.next_batch(), data)

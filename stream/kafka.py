@@ -80,7 +80,7 @@ def _connected(settings: KafkaSettings) -> Iterator[dict[str, Any]]:
         options["api_version"] = tuple(int(part) for part in settings.kafka_api_version.split("."))
     try:
         yield options
-    except (kafka.errors.KafkaTimeoutError, kafka.errors.KafkaConnectionError):
+    except kafka.errors.KafkaTimeoutError, kafka.errors.KafkaConnectionError:
         raise BrokerUnreachable(
             f"Kafka at {settings.kafka_bootstrap} stopped answering, "
             "or advertises an address that cannot be reached from here"

@@ -49,7 +49,7 @@ class Labeller:
         self,
         moderator: Moderator,
         policy_file: PolicyFile,
-        cache: "Cache | None" = None,
+        cache: Cache | None = None,
         memo: Memo | None = None,
     ) -> None:
         self.moderator = moderator
@@ -88,7 +88,7 @@ class _Batch:
 
     moderator: Moderator
     policy: Policy
-    cache: "Cache | Memo | None"
+    cache: Cache | Memo | None
 
     def label(self, posts: Sequence[Post], sources: Sequence[Source] | None) -> Labelled:
         started = perf_counter()
@@ -168,7 +168,7 @@ class _Batch:
             return []
         try:
             return self.moderator.moderate(texts)
-        except (KeyboardInterrupt, SystemExit):
+        except KeyboardInterrupt, SystemExit:
             raise
         except BaseException as error:  # A panic in a Rust library, such as the tokenizer, is no Exception.
             # Only the kind: a message may quote a post. Leaving this block frees the batch's memory.

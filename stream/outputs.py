@@ -46,7 +46,7 @@ def read_dead_letter(headers: Iterable[tuple[str, bytes | None]]) -> tuple[str, 
     try:
         partition, offset = int(found[PARTITION]), int(found[OFFSET])
         return found[REASON], {"topic": found[TOPIC], "partition": partition, "offset": offset}
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return None
 
 

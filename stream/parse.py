@@ -43,7 +43,7 @@ class Parser:
                 return None
             identifier, text, author = self._id(record), self._text(record), self._author(record)
             extra = _pick(self._extra, record) if self._extra else None
-        except (ValueError, TypeError, ArithmeticError, RecursionError):
+        except ValueError, TypeError, ArithmeticError, RecursionError:
             # JMESPath's own message would quote the record.
             raise Unreadable("a field's expression does not fit the types in this record") from None
         if type(text) is not str:

@@ -76,7 +76,7 @@ def deliver(
 def _outcome(key: str, future: FutureRecordMetadata | None) -> tuple[str, bool]:
     try:
         return key, bool(future and future.get())
-    except (MessageSizeTooLargeError, RecordListTooLargeError):
+    except MessageSizeTooLargeError, RecordListTooLargeError:
         return key, False
 
 

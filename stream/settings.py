@@ -419,5 +419,5 @@ def _secret(value: SecretStr | None, file: Path | None) -> SecretStr | None:
         return value
     try:
         return SecretStr(file.read_text(encoding="utf-8-sig").rstrip("\r\n"))
-    except (OSError, UnicodeDecodeError):
+    except OSError, UnicodeDecodeError:
         raise ValueError(f"cannot read a password from {file}") from None

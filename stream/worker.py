@@ -24,7 +24,7 @@ from stream.transport import run_agent
 log = structlog.get_logger()
 
 
-async def moderate(batches: AsyncIterable[Batch], pipeline: "Pipeline", source: Source, sink: Sink) -> None:
+async def moderate(batches: AsyncIterable[Batch], pipeline: Pipeline, source: Source, sink: Sink) -> None:
     """The agent. While one batch is labelled, the one before it is sent and the one after it is read."""
     # One thread, so that batches are labelled in the order in which they were read.
     thread = ThreadPoolExecutor(1, "label")

@@ -1,4 +1,5 @@
 import os
+import signal
 import uuid
 
 import pytest
@@ -12,6 +13,8 @@ from tests import services
 pytest.register_assert_rewrite("tests.tools")
 # Tests run side by side, and torch's threads are many times slower on cores that they share.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ The logits come from the int8 engine, so that what is tuned is what is served.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import product
+from itertools import batched, product
 
 import numpy as np
 import torch
@@ -31,8 +31,7 @@ def calibrate(bundle: Bundle, vocabulary: Vocabulary, dev: Mapping[str, Sequence
     lessons = [lesson for some in dev.values() for lesson in some]
     sources = np.repeat(list(dev), [len(some) for some in dev.values()])
     judged = [
-        judge.judge([lesson.words for lesson in lessons[start : start + _AT_ONCE]])
-        for start in range(0, len(lessons), _AT_ONCE)
+        judge.judge([lesson.words for lesson in some]) for some in batched(lessons, _AT_ONCE, strict=False)
     ]
     early = np.concatenate([judgement.early_logits for judgement in judged])
     late = np.concatenate([judgement.logits for judgement in judged])
@@ -115,11 +114,11 @@ def _widest_exit(early: Floats, late: Floats) -> list[float]:
         limits = [float(harm)] * (early.shape[1] - 1) + [float(aggression)]
         exits = (early < limits).all(axis=1)
         if exits.sum() > most and ((late[exits] >= 0.5).sum(axis=0) <= allowed).all():
-            best, most = limits, exits.sum()
+            best, most = limits, int(exits.sum())
     return best
 
 
 def _span_score(marked: Sequence[tuple[Floats, Floats]], threshold: float) -> float:
     """Word F1, summed over posts."""
-    found = [(logits >= min(threshold, logits.max()), truth) for logits, truth in marked]
+    found = [(logits >= min(threshold, float(logits.max())), truth) for logits, truth in marked]
     return float(sum(2 * (ours * truth).sum() / (ours.sum() + truth.sum()) for ours, truth in found))

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import torch
 from rich.console import Console
@@ -12,13 +11,11 @@ from torch import nn
 
 from models.errors import ModstreamError
 
-Step = TypeVar("Step")
-
 _WARM_UP = 0.04
 console = Console(stderr=True, log_path=False)
 
 
-def fit(
+def fit[Step](
     objective: nn.Module,
     optimizers: Sequence[torch.optim.Optimizer],
     steps: Sequence[Step],

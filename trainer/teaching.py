@@ -42,7 +42,7 @@ def spread_aggression(train: dict[str, list[Example]]) -> None:
     """
     known = train["trac1"]
     teacher = make_pipeline(
-        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(C=4, max_iter=500)
+        TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(alpha=0.25, max_iter=500)
     )
     teacher.fit(
         [example.text for example in known],

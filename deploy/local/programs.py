@@ -19,10 +19,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mods
 def kafka_classpath() -> str:
     jars = CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
     if not shutil.which("java") or not (jars.exists() or shutil.which("mvn")):
-        raise ModstreamError(
-            "a local Kafka needs Java 17 or newer and Maven: "
-            "`apt-get install default-jre-headless maven` or `brew install openjdk maven`"
-        )
+        raise ModstreamError("a local Kafka needs Java 25 and Maven 3.10 on the PATH")
     # Renamed into place, so that an interrupted download is never taken for a whole one.
     with _fetching(), tempfile.TemporaryDirectory(dir=CACHE) as folder:
         if not jars.exists():

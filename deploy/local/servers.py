@@ -177,7 +177,7 @@ class Kafka(Server):
         try:
             socket.create_connection((HOST, self.port), timeout=1).close()
             KafkaAdminClient(bootstrap_servers=self.bootstrap, bootstrap_timeout_ms=5000).close()
-        except (OSError, KafkaError):
+        except OSError, KafkaError:
             return False
         return True
 

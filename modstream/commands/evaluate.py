@@ -153,7 +153,7 @@ def _check_outputs(file: Path | None, outputs: dict[str, Path | None]) -> None:
             raise ModstreamError(f"cannot write {path}: there is no folder {path.parent}")
 
 
-def _paper(settings: Settings, folder: Path | None, predictions: Path | None = None) -> "PaperBundle | None":
+def _paper(settings: Settings, folder: Path | None, predictions: Path | None = None) -> PaperBundle | None:
     """The bundle in `folder`, if it is a paper's."""
     from models.bundle import paper_recipe
 
@@ -167,9 +167,7 @@ def _paper(settings: Settings, folder: Path | None, predictions: Path | None = N
     return load(folder, settings.device)
 
 
-def _scorer(
-    settings: Settings, folder: Path | None, paper: "PaperBundle | None"
-) -> "Callable[[Sample], Scored]":
+def _scorer(settings: Settings, folder: Path | None, paper: PaperBundle | None) -> Callable[[Sample], Scored]:
     if paper:
         from trainer.papers import evaluating
 

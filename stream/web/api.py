@@ -46,7 +46,7 @@ class Api:
             web.post("/v1/moderate", self.moderate),
             web.post("/v1/feedback", self.feedback),
             web.post(perspective.PATH, self.analyze),
-            *map(web.get, DESCRIPTIONS, (self.openapi, self.discovery)),
+            *map(web.get, DESCRIPTIONS, (self.openapi, self.discovery), strict=True),
         ]
 
     async def moderate(self, request: web.Request) -> web.Response:

@@ -6,13 +6,12 @@ Clients match on the start of Perspective's error messages as well as on their t
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import Annotated, Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired, TypedDict
 
 import pycld2
 from aiohttp import web
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
-from typing_extensions import TypedDict
 
 from stream.events import Event, Post
 from stream.parse import Unreadable, decode

@@ -1,14 +1,13 @@
 """Reading a request's body, and the one shape of every answer and every refusal."""
 
 import asyncio
-from typing import Any, NotRequired
+from typing import Any, NotRequired, TypedDict
 
 import orjson
 import structlog
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
-from typing_extensions import TypedDict
 
 from stream.logs import describe
 from stream.parse import Unreadable
@@ -54,7 +53,7 @@ async def read_body(request: web.Request) -> bytes:
         pass
     except TimeoutError:
         raise web.HTTPRequestTimeout(text=f"the body did not arrive within {BODY_SECONDS:g} s") from None
-    except (web.RequestPayloadError, HttpProcessingError, ConnectionError):
+    except web.RequestPayloadError, HttpProcessingError, ConnectionError:
         raise Unreadable("the body is cut short, or is not encoded as its headers say") from None
     raise too_large(f"the body is over {MAX_BODY_BYTES:,} bytes")
 

@@ -70,7 +70,7 @@ class Collector:
         try:
             offsets = orjson.loads(self._store.files.read(self._file))["offsets"]
             return {TopicPartition(self._topic, int(number)): int(at) for number, at in offsets.items()}
-        except (Missing, ValueError, LookupError, TypeError):
+        except Missing, ValueError, LookupError, TypeError:
             return {}  # Reading the topic again does no harm.
 
     def _keep(self, records: Sequence[ConsumerRecord]) -> None:

@@ -82,7 +82,7 @@ def last_report(shelf: Shelf) -> Report | None:
     for name in reversed(shelf.report_names()):
         try:
             report = Report.model_validate(shelf.report(name))
-        except (ValidationError, ModstreamError):
+        except ValidationError, ModstreamError:
             continue
         if report.decision not in ("failed", "passed"):
             return report

@@ -1,6 +1,7 @@
 """What a model, as it is served, makes of some texts."""
 
 from collections.abc import Callable, Iterable
+from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +30,7 @@ class Scorer:
     def opinions(self, texts: Iterable[str]) -> list[Opinion]:
         texts = list(texts)
         new = [text for text in dict.fromkeys(texts) if text not in self._known]
-        for start in range(0, len(new), _AT_ONCE):
-            some = new[start : start + _AT_ONCE]
+        for some in batched(new, _AT_ONCE, strict=False):
             for text, verdict in zip(some, self.moderator.moderate(some), strict=True):
                 self._known[text] = Opinion(_chances(verdict), apply_edits(text, verdict["edits"]))
             self._on_step()

@@ -11,7 +11,7 @@ import time
 import uuid
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain
+from itertools import batched, chain
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -165,10 +165,8 @@ class FeedbackStore:
             self.files.remove(f"{_VERDICTS}/{name}")
 
     def _write(self, entries: list[Entry]) -> None:
-        for start in range(0, len(entries), _FULL):
-            lines = [
-                entry.model_dump_json(exclude_none=True) + "\n" for entry in entries[start : start + _FULL]
-            ]
+        for some in batched(entries, _FULL, strict=False):
+            lines = [entry.model_dump_json(exclude_none=True) + "\n" for entry in some]
             self.files.write(f"{_VERDICTS}/{uuid.uuid4().hex}.jsonl", "".join(lines).encode(), private=True)
 
     def _read(self, name: str) -> list[Entry]:

@@ -1,6 +1,7 @@
 """What a round shows the network: the feedback, and other posts with the base model's own answers."""
 
 from collections.abc import Iterable, Sequence
+from itertools import batched
 from random import Random
 
 import numpy as np
@@ -75,8 +76,7 @@ class Teacher:
 
     def _answered(self, windows: list[list[Word]]) -> list[Lesson]:
         lessons = []
-        for start in range(0, len(windows), _AT_ONCE):
-            some = windows[start : start + _AT_ONCE]
+        for some in batched(windows, _AT_ONCE, strict=False):
             judged = self._judge.judge(some)
             targets = np.stack([probabilities(judged.logits), probabilities(judged.early_logits)], axis=1)
             for words, both, picks, marks in zip(some, targets, judged.picks, judged.marks, strict=True):

@@ -69,7 +69,7 @@ class Labels:
         try:
             # A table that was made from feedback has the whole path as a column's name.
             values = {name: record.get(name, get(record)) for name, get in self.fields.items()}
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise ModstreamError("--label-field does not fit the types in this row") from None
         return {name: value for name, value in values.items() if value is not None}
 

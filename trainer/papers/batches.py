@@ -4,12 +4,8 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from random import Random
-from typing import TypeVar
 
 import torch
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 _ANSWERED_AT_ONCE = 64
 
@@ -18,14 +14,14 @@ for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
     os.environ.setdefault(_cache, "65536")
 
 
-def shuffled(items: Sequence[Item], lengths: Sequence[int], size: int, rng: Random) -> list[list[Item]]:
+def shuffled[Item](items: Sequence[Item], lengths: Sequence[int], size: int, rng: Random) -> list[list[Item]]:
     """One epoch."""
     batches = _alike(rng.sample(range(len(items)), len(items)), lengths, size)
     return [[items[index] for index in batch] for batch in rng.sample(batches, len(batches))]
 
 
 @torch.no_grad()
-def answered(
+def answered[Item, Answer](
     items: Sequence[Item], lengths: Sequence[int], answer: Callable[[list[Item]], Iterable[Answer]]
 ) -> list[Answer]:
     """An answer for each item, in order."""

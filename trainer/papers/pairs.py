@@ -27,7 +27,7 @@ class Pair(NamedTuple):
     meant: Words  # For each word, any number of words.
 
     @classmethod
-    def of(cls, row: Row) -> "Pair":
+    def of(cls, row: Row) -> Pair:
         return cls(tuple(row["input"][:MOST_WORDS]), tuple(row["output"][:MOST_WORDS]))
 
 

@@ -10,7 +10,7 @@ class Row(NamedTuple):
     recipe: str
     settings: tuple[tuple[str, object], ...] = ()
 
-    def but(self, **settings: object) -> "Row":
+    def but(self, **settings: object) -> Row:
         return Row(self.recipe, tuple(sorted((dict(self.settings) | settings).items())))
 
 

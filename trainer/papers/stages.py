@@ -6,7 +6,7 @@ from copy import deepcopy
 from hashlib import sha256
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import orjson
 import torch
@@ -16,8 +16,6 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from trainer.fitting import console, fit
-
-Step = TypeVar("Step")
 
 _CHECKPOINT_VERSION = 1
 
@@ -32,7 +30,7 @@ class Record(BaseModel):
     on_gpu: bool = False  # The CPU then only fed it, and waited.
 
 
-class Stage(NamedTuple, Generic[Step]):
+class Stage[Step](NamedTuple):
     name: str
     network: nn.Module
     epochs: Sequence[Sequence[Step]]
@@ -45,7 +43,7 @@ class Stage(NamedTuple, Generic[Step]):
     plan: object
 
 
-def run(stage: Stage[Step], cache: Path) -> Record:
+def run[Step](stage: Stage[Step], cache: Path) -> Record:
     """Leaves the chosen weights in the network. Goes on from the checkpoint in `cache`, finished or not.
 
     Waits while another process has the same stage.

@@ -5,13 +5,11 @@ from functools import cache
 from math import ceil
 from operator import itemgetter
 from random import Random
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from zlib import crc32
 
 from models.errors import ModstreamError
 from trainer.corpus import Corpus, Row, key, text_of
-
-Part = TypeVar("Part")
 
 _DEVELOPMENT_SHARE = 0.1
 _test_keys = cache(Corpus.test_keys)
@@ -96,13 +94,13 @@ def untested(corpus: Corpus, name: str, split: str) -> list[Row]:
     return [row for text, row in keyed if text not in _test_keys(corpus)]
 
 
-def hold_back(rows: Iterable[Part]) -> tuple[list[Part], list[Part]]:
+def hold_back[Part](rows: Iterable[Part]) -> tuple[list[Part], list[Part]]:
     """Rows from `untested`, for training and for development. Copies are neighbours, and so stay together."""
     rows = list(rows)
     count = ceil(_DEVELOPMENT_SHARE * len(rows))
     return rows[count:], rows[:count]
 
 
-def share_of(rows: list[Part], share: float, seed: int) -> list[Part]:
+def share_of[Part](rows: list[Part], share: float, seed: int) -> list[Part]:
     """A smaller share is part of a larger one."""
     return Random(seed).sample(rows, len(rows))[: ceil(share * len(rows))]
