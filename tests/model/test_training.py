@@ -49,7 +49,7 @@ def bundle(tmp_path_factory, data, encoder):
         "--encoder",
         encoder,
         "--limit",
-        "60",
+        "120",
         "--teacher",
         "none",
         "--feed-forward",

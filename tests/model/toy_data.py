@@ -57,7 +57,7 @@ def write_data(folder):
     splits += [(name, split) for name, some in _TESTS.items() for split in some] + [("lexnorm15", "train")]
     splits += [("lexnorm12", "all")]
     for name, split in splits:
-        write_split(folder, name, split, [_row(name, index % 2, rng) for index in range(60)])
+        write_split(folder, name, split, [_row(name, index % 2, rng) for index in range(120)])
     for name in ("dict_slang_ekphrasis", "dict_unimelb", "dict_utdallas"):
         write_split(folder, name, "all", [{"input": ["2day"], "output": ["today"]}])
     return folder
